@@ -1,0 +1,248 @@
+//! Sequences of observations, stored column by column.
+
+mod numbers;
+mod symbols;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use numbers::{Facts, Numbers};
+pub use symbols::{Codes, Symbols};
+
+use crate::{Error, Place, Result, limits, with_codes};
+
+/// The contents of a column.
+#[derive(Clone, Debug)]
+pub enum Values {
+    /// Counts or measurements.
+    Numbers(Numbers),
+    /// Strings from an alphabet.
+    Symbols(Symbols),
+}
+
+/// One observed variable, over all sequences end to end. Clones share their values.
+#[derive(Clone, Debug)]
+pub struct Column {
+    name: String,
+    values: Arc<Values>,
+}
+
+impl Column {
+    /// The name of the only column of text, FASTA and [`Corpus::from_symbols`].
+    pub const SYMBOL: &str = "symbol";
+
+    /// A numeric column; NaN is a missing value.
+    pub fn numbers(name: impl Into<String>, values: Vec<f64>) -> Self {
+        Self { name: name.into(), values: Arc::new(Values::Numbers(Numbers::new(values))) }
+    }
+
+    /// A column of symbols.
+    pub fn symbols(name: impl Into<String>, symbols: Symbols) -> Self {
+        Self { name: name.into(), values: Arc::new(Values::Symbols(symbols)) }
+    }
+
+    /// The column's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The column's contents.
+    pub fn values(&self) -> &Values {
+        &self.values
+    }
+
+    fn len(&self) -> usize {
+        match self.values() {
+            Values::Numbers(numbers) => numbers.values().len(),
+            Values::Symbols(symbols) => symbols.codes().len(),
+        }
+    }
+
+    /// The given rows, in the given order.
+    pub fn take(&self, rows: impl Iterator<Item = usize>) -> Self {
+        match self.values() {
+            Values::Numbers(numbers) => Self::numbers(&self.name, rows.map(|row| numbers.values()[row]).collect()),
+            Values::Symbols(symbols) => {
+                let mut codes = Codes::default();
+                codes.extend(symbols.alphabet().len() as u32, rows.map(|row| symbols.codes().get(row)));
+                Self::symbols(&self.name, Symbols::new(symbols.alphabet().clone(), codes))
+            }
+        }
+    }
+}
+
+/// Any number of sequences of any lengths. A *row* numbers the observations of all sequences end to end.
+#[derive(Clone, Debug)]
+pub struct Corpus {
+    columns: Vec<Column>,
+    /// Sequence `s` holds rows `offsets[s]..offsets[s + 1]`.
+    offsets: Arc<[usize]>,
+    weights: Option<Arc<[f64]>>,
+    labels: Option<Column>,
+}
+
+impl Corpus {
+    /// Cuts columns of equal length into sequences of the given lengths, each at least 1.
+    pub fn new(columns: Vec<Column>, lengths: impl IntoIterator<Item = usize>) -> Result<Self> {
+        limits::check("columns", columns.len(), limits::MAX_COLUMNS)?;
+        let mut offsets = vec![0_usize];
+        let mut rows = 0_usize;
+        for length in lengths {
+            if length == 0 {
+                return Err(Error::Corpus(format!("sequence {} is empty", offsets.len() - 1)));
+            }
+            rows = rows.saturating_add(length);
+            offsets.push(rows);
+        }
+        if rows == 0 || columns.is_empty() {
+            return Err(Error::Corpus("the corpus has no observations".into()));
+        }
+        let corpus = Self { columns, offsets: offsets.into(), weights: None, labels: None };
+        for (index, column) in corpus.columns.iter().enumerate() {
+            if corpus.columns[..index].iter().any(|earlier| earlier.name == column.name) {
+                return Err(Error::Corpus(format!("two columns are named {}", column.name)));
+            }
+            corpus.check(column)?;
+        }
+        Ok(corpus)
+    }
+
+    /// Sequences of strings, in a column named [`Column::SYMBOL`].
+    pub fn from_symbols<T: AsRef<str>>(sequences: &[impl AsRef<[T]>]) -> Result<Self> {
+        let tokens = sequences.iter().flat_map(|sequence| sequence.as_ref().iter().map(Some));
+        let column = Column::symbols(Column::SYMBOL, Symbols::encode(tokens));
+        Self::new(vec![column], sequences.iter().map(|sequence| sequence.as_ref().len()))
+    }
+
+    /// Sequences of single numbers, in a column named `x0`.
+    pub fn from_numbers(sequences: &[impl AsRef<[f64]>]) -> Result<Self> {
+        let values = sequences.iter().flat_map(AsRef::as_ref).copied().collect();
+        Self::new(vec![Column::numbers("x0", values)], sequences.iter().map(|sequence| sequence.as_ref().len()))
+    }
+
+    /// Sequences of vectors, in columns named `x0`, `x1`, …
+    pub fn from_vectors<T: AsRef<[f64]>>(sequences: &[impl AsRef<[T]>]) -> Result<Self> {
+        let rows = || sequences.iter().flat_map(AsRef::as_ref).map(AsRef::as_ref);
+        let width = rows().next().map_or(0, <[f64]>::len);
+        for (sequence, vectors) in sequences.iter().enumerate() {
+            if let Some(step) = vectors.as_ref().iter().position(|vector| vector.as_ref().len() != width) {
+                let place = Place { sequence, step };
+                return Err(Error::Corpus(format!("{place}: expected {width} values, as in the first observation")));
+            }
+        }
+        let columns = (0..width).map(|c| Column::numbers(format!("x{c}"), rows().map(|row| row[c]).collect()));
+        Self::new(columns.collect(), sequences.iter().map(|sequence| sequence.as_ref().len()))
+    }
+
+    /// Counts sequence `s` `weights[s]` times in training.
+    pub fn with_weights(mut self, weights: Vec<f64>) -> Result<Self> {
+        if weights.len() != self.sequences() {
+            return Err(Error::Corpus(format!("{} weights for {} sequences", weights.len(), self.sequences())));
+        }
+        if let Some(sequence) = weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight)) {
+            let cause = format!("the weight {} is not a finite number of at least 0", weights[sequence]);
+            return Err(Error::Value { place: Place { sequence, step: 0 }, column: "weights".into(), cause });
+        }
+        if weights.iter().all(|&weight| weight == 0.0) {
+            return Err(Error::Corpus("every weight is 0".into()));
+        }
+        self.weights = Some(weights.into());
+        Ok(self)
+    }
+
+    /// Names the known state of each row for training; a missing label leaves the state hidden.
+    pub fn with_labels(mut self, labels: Symbols) -> Result<Self> {
+        let labels = Column::symbols("labels", labels);
+        self.check(&labels)?;
+        self.labels = Some(labels);
+        Ok(self)
+    }
+
+    fn check(&self, column: &Column) -> Result<()> {
+        let (name, rows) = (column.name(), self.observations());
+        if column.len() != rows {
+            let found = column.len();
+            return Err(Error::Corpus(format!("column {name} has {found} values, but the lengths add up to {rows}")));
+        }
+        match column.values() {
+            Values::Numbers(numbers)
+                if numbers.facts().min == f64::NEG_INFINITY || numbers.facts().max == f64::INFINITY =>
+            {
+                self.require(column, f64::is_finite, "is not finite")
+            }
+            Values::Numbers(_) => Ok(()),
+            Values::Symbols(symbols) => {
+                let size = symbols.alphabet().len();
+                limits::check("symbols", size, limits::MAX_SYMBOLS)?;
+                let largest = with_codes!(symbols.codes(), codes => codes.iter().copied().max().map_or(0, u32::from));
+                if largest as usize > size {
+                    return Err(Error::Corpus(format!("column {name} has code {largest}, but only {size} symbols")));
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// Fails at the first number in `column` that `accept` rejects, saying "{value} {complaint}".
+    pub fn require(&self, column: &Column, accept: impl Fn(f64) -> bool, complaint: &str) -> Result<()> {
+        let Values::Numbers(numbers) = column.values() else { return Ok(()) };
+        match numbers.values().iter().position(|&x| !x.is_nan() && !accept(x)) {
+            None => Ok(()),
+            Some(row) => Err(Error::Value {
+                place: self.place(row),
+                column: column.name.clone(),
+                cause: format!("{} {complaint}", numbers.values()[row]),
+            }),
+        }
+    }
+
+    /// The observed columns.
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    /// The number of sequences.
+    pub fn sequences(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// The number of observations in all sequences.
+    pub fn observations(&self) -> usize {
+        self.offsets[self.sequences()]
+    }
+
+    /// The rows of one sequence.
+    pub fn rows(&self, sequence: usize) -> Range<usize> {
+        self.offsets[sequence]..self.offsets[sequence + 1]
+    }
+
+    /// The sequence and step of a row.
+    pub fn place(&self, row: usize) -> Place {
+        let sequence = self.offsets.partition_point(|&offset| offset <= row) - 1;
+        Place { sequence, step: row - self.offsets[sequence] }
+    }
+
+    /// The weight of a sequence: 1 unless [`with_weights`](Self::with_weights) says otherwise.
+    pub fn weight(&self, sequence: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[sequence])
+    }
+
+    /// The known states, if any were given.
+    pub fn labels(&self) -> Option<&Symbols> {
+        match self.labels.as_ref()?.values() {
+            Values::Symbols(labels) => Some(labels),
+            Values::Numbers(_) => None,
+        }
+    }
+
+    /// A corpus of stretches of this one, each within one sequence, with their weights and labels.
+    pub fn excerpt(&self, stretches: &[Range<usize>]) -> Result<Self> {
+        let take = |column: &Column| column.take(stretches.iter().cloned().flatten());
+        let mut excerpt = Self::new(self.columns.iter().map(take).collect(), stretches.iter().map(Range::len))?;
+        excerpt.labels = self.labels.as_ref().map(take);
+        if self.weights.is_some() {
+            excerpt.weights = Some(stretches.iter().map(|rows| self.weight(self.place(rows.start).sequence)).collect());
+        }
+        Ok(excerpt)
+    }
+}

@@ -1,0 +1,65 @@
+//! A column of numbers, with the facts that validation asks for.
+
+use rayon::prelude::*;
+
+/// A column of numbers in which NaN is a missing value.
+#[derive(Clone, Debug)]
+pub struct Numbers {
+    values: Vec<f64>,
+    facts: Facts,
+}
+
+/// What one scan of a numeric column shows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Facts {
+    /// The least value, or +∞ if all are missing.
+    pub min: f64,
+    /// The greatest value, or −∞ if all are missing.
+    pub max: f64,
+    /// Whether every value present is a whole number.
+    pub whole: bool,
+    /// Whether any value is missing.
+    pub gaps: bool,
+}
+
+impl Facts {
+    const NONE: Self = Self { min: f64::INFINITY, max: f64::NEG_INFINITY, whole: true, gaps: false };
+
+    /// The facts of two columns joined end to end.
+    pub fn join(self, other: Self) -> Self {
+        Self {
+            min: if other.min < self.min { other.min } else { self.min },
+            max: if other.max > self.max { other.max } else { self.max },
+            whole: self.whole & other.whole,
+            gaps: self.gaps | other.gaps,
+        }
+    }
+
+    fn scan(values: &[f64]) -> Self {
+        let of = |x: f64| Self { min: x, max: x, whole: x.is_nan() | (x == x.trunc()), gaps: x.is_nan() };
+        values.iter().fold(Self::NONE, |facts, &x| facts.join(of(x)))
+    }
+}
+
+impl Numbers {
+    /// Wraps the values. [`Corpus::new`](crate::Corpus::new) refuses infinite ones.
+    pub fn new(values: Vec<f64>) -> Self {
+        const CHUNK: usize = 1 << 16;
+        let facts = if values.len() <= CHUNK {
+            Facts::scan(&values)
+        } else {
+            values.par_chunks(CHUNK).map(Facts::scan).reduce(|| Facts::NONE, Facts::join)
+        };
+        Self { values, facts }
+    }
+
+    /// One value per observation.
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+
+    /// Range, wholeness and gaps.
+    pub fn facts(&self) -> Facts {
+        self.facts
+    }
+}

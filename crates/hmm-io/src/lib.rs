@@ -1,0 +1,3 @@
+//! Files in and out: [`data`] reads corpora.
+
+pub mod data;

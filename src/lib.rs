@@ -1,0 +1,1 @@
+//! The integration tests in `tests/` and the benchmarks in `benches/` belong to this package.
