@@ -1,8 +1,29 @@
-//! Corpora of sequences.
+//! Hidden Markov models: corpora, models, the emission plug-in traits, and exact vectorised inference.
+//!
+//! A [`Corpus`] holds sequences column by column. A [`Model`] scores, decodes and samples them. Its emissions come
+//! from plug-ins behind the traits in [`emission`], so this crate names no family, reads no file and prints nothing.
+//! `hmm-emissions` has the families and `hmm-em` trains models.
+//!
+//! Every operation is one [`Packed::smooth`]-like sweep: sixteen sequences advance side by side in vector lanes,
+//! rayon maps over such batches, and results merge in an order that depends on the data alone.
 
 mod corpus;
+pub mod emission;
+mod engine;
 mod error;
+mod inference;
 pub mod limits;
+pub mod markov;
+mod model;
+mod parameter;
+pub mod vector;
 
 pub use corpus::{Codes, Column, Corpus, Facts, Numbers, Symbols, Values};
+pub use engine::{Collector, Packed, Packing, Smoothed, Sweep, Unseen};
 pub use error::{Error, Place, Result};
+pub use inference::{Paths, Posteriors, RowSampler, Sample, Sampler, Scores};
+pub use model::Model;
+pub use parameter::{Domain, Parameter, Shape, Tie};
+
+/// The random number generator. The same seed gives the same numbers on every platform.
+pub type Random = rand::rngs::Xoshiro256PlusPlus;

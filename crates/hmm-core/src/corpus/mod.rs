@@ -222,6 +222,11 @@ impl Corpus {
         Place { sequence, step: row - self.offsets[sequence] }
     }
 
+    /// Whether the sequences were given weights.
+    pub fn is_weighted(&self) -> bool {
+        self.weights.is_some()
+    }
+
     /// The weight of a sequence: 1 unless [`with_weights`](Self::with_weights) says otherwise.
     pub fn weight(&self, sequence: usize) -> f64 {
         self.weights.as_ref().map_or(1.0, |weights| weights[sequence])

@@ -2,6 +2,8 @@
 
 use rayon::prelude::*;
 
+use crate::vector::*;
+
 /// A column of numbers in which NaN is a missing value.
 #[derive(Clone, Debug)]
 pub struct Numbers {
@@ -23,7 +25,8 @@ pub struct Facts {
 }
 
 impl Facts {
-    const NONE: Self = Self { min: f64::INFINITY, max: f64::NEG_INFINITY, whole: true, gaps: false };
+    /// The facts of no values.
+    pub const NONE: Self = Self { min: f64::INFINITY, max: f64::NEG_INFINITY, whole: true, gaps: false };
 
     /// The facts of two columns joined end to end.
     pub fn join(self, other: Self) -> Self {
@@ -35,9 +38,26 @@ impl Facts {
         }
     }
 
+    /// The facts of one value.
+    pub fn of(x: f64) -> Self {
+        Self { min: x, max: x, whole: x.is_nan() | (x == x.trunc()), gaps: x.is_nan() }
+    }
+
     fn scan(values: &[f64]) -> Self {
-        let of = |x: f64| Self { min: x, max: x, whole: x.is_nan() | (x == x.trunc()), gaps: x.is_nan() };
-        values.iter().fold(Self::NONE, |facts, &x| facts.join(of(x)))
+        let (vectors, rest) = values.as_chunks::<WIDTH>();
+        let facts = dispatch!(Level::new(), simd => {
+            let (mut min, mut max) = (splat(simd, Self::NONE.min), splat(simd, Self::NONE.max));
+            let (mut fractions, mut gaps) = (Mask::splat(simd, false), Mask::splat(simd, false));
+            for vector in vectors {
+                let x = Vector::load_array_ref(simd, vector);
+                min = x.simd_lt(min).select(x, min);
+                max = at_least(x, max);
+                fractions |= x.floor().simd_lt(x);
+                gaps |= x.is_nan();
+            }
+            Self { min: min.reduce_min(), max: max.reduce_max(), whole: fractions.all_false(), gaps: gaps.any_true() }
+        });
+        rest.iter().fold(facts, |facts, &x| facts.join(Self::of(x)))
     }
 }
 

@@ -1,0 +1,121 @@
+//! The M-step's side of a family: new values go through here, so that constraints and priors hold for all.
+
+use crate::{Domain, Parameter};
+
+/// An expected count below this is no evidence, so its parameters stay as they are.
+/// The E-step's own error in a count is smaller still: see `docs/algorithm.md`.
+pub const NEGLIGIBLE: f64 = 1e-60;
+
+/// Counts below this are the residue of the E-step's floor under an event that never happened.
+const RESIDUE: f64 = 1e-120;
+
+/// A state whose spread in a column has shrunk to the floor, where the likelihood has no maximum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Collapse {
+    /// The state.
+    pub state: usize,
+    /// The column's index within its factor.
+    pub column: usize,
+}
+
+/// Imagined observations that pull one parameter's estimate: it becomes (sum + `sums`) / (count + `counts`).
+/// Both lists have an entry per entry of the parameter, or one entry for all. Distributions use only `sums`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Prior {
+    /// The parameter's name.
+    pub parameter: String,
+    /// Added to each estimate's numerator.
+    pub sums: Vec<f64>,
+    /// Added to each estimate's denominator.
+    pub counts: Vec<f64>,
+}
+
+/// The parameters of one factor, or of the chain, while an M-step changes them.
+#[derive(Debug)]
+pub struct Update<'a> {
+    parameters: Vec<Parameter>,
+    scales: &'a [f64],
+    pseudocount: f64,
+    priors: Vec<Option<&'a Prior>>,
+    collapses: Vec<Collapse>,
+}
+
+impl<'a> Update<'a> {
+    /// Starts from the current parameters. `scales` has an outlier-resistant, positive spread for each column.
+    pub fn new(parameters: &[Parameter], scales: &'a [f64], pseudocount: f64, priors: &'a [Prior]) -> Self {
+        let prior = |parameter: &Parameter| priors.iter().find(|prior| prior.parameter == parameter.shape.name);
+        let priors = parameters.iter().map(prior).collect();
+        Self { parameters: parameters.to_vec(), scales, pseudocount, priors, collapses: Vec::new() }
+    }
+
+    /// The new parameters, and the collapses that were noted.
+    pub fn finish(mut self) -> (Vec<Parameter>, Vec<Collapse>) {
+        self.collapses.sort_unstable();
+        self.collapses.dedup();
+        (self.parameters, self.collapses)
+    }
+
+    /// A parameter as it stands now.
+    pub fn parameter(&self, parameter: usize) -> &Parameter {
+        &self.parameters[parameter]
+    }
+
+    /// The spread of a column's data. Floors are shares of it, so that units do not matter.
+    pub fn scale(&self, column: usize) -> f64 {
+        self.scales[column]
+    }
+
+    /// The count added to every outcome of a discrete distribution.
+    pub fn pseudocount(&self) -> f64 {
+        self.pseudocount
+    }
+
+    /// What the prior adds to the numerator and the denominator of an entry's estimate.
+    pub fn prior(&self, parameter: usize, index: usize) -> (f64, f64) {
+        let entry = |values: &[f64]| values.get(index).or(values.first()).copied().unwrap_or(0.0);
+        self.priors[parameter].map_or((0.0, 0.0), |prior| (entry(&prior.sums), entry(&prior.counts)))
+    }
+
+    /// Notes that a state's spread in a column is at its floor.
+    pub fn collapsed(&mut self, state: usize, column: usize) {
+        self.collapses.push(Collapse { state, column });
+    }
+
+    /// Sets an entry unless it is fixed or `value` is not finite, and returns the value now in force.
+    pub fn set(&mut self, parameter: usize, index: usize, value: f64) -> f64 {
+        let parameter = &mut self.parameters[parameter];
+        if !parameter.is_fixed(index) && value.is_finite() {
+            let may_vanish = matches!(parameter.shape.domain, Domain::NonNegative | Domain::Probability);
+            parameter.values[index] = if may_vanish && value < RESIDUE { 0.0 } else { value };
+        }
+        parameter.values[index]
+    }
+
+    /// Maximises Σ count(k) ln pₖ over one row of a distribution: the free entries share, in proportion to their
+    /// counts, the mass that the fixed entries leave. A row without evidence stays as it is.
+    pub fn set_distribution(&mut self, parameter: usize, row: usize, count: impl Fn(usize) -> f64) {
+        let length = self.parameters[parameter].shape.row_length();
+        let first = row * length;
+        let current = &self.parameters[parameter];
+        let (mut total, mut held) = (0.0, 0.0);
+        let mut counts = Vec::with_capacity(length);
+        for (k, &value) in current.values[first..first + length].iter().enumerate() {
+            let observed = Some(count(k)).filter(|&count| count >= RESIDUE && value > 0.0).unwrap_or(0.0);
+            counts.push((observed + self.pseudocount + self.prior(parameter, first + k).0).max(0.0));
+            if current.is_fixed(first + k) {
+                held += value;
+            } else {
+                total += counts[k];
+            }
+        }
+        if total > NEGLIGIBLE && total.is_finite() {
+            let share = (1.0 - held).max(0.0) / total;
+            let current = &mut self.parameters[parameter];
+            for (k, count) in counts.into_iter().enumerate() {
+                if !current.is_fixed(first + k) {
+                    current.values[first + k] = (count * share).min(1.0);
+                }
+            }
+        }
+    }
+}

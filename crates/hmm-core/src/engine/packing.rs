@@ -1,0 +1,232 @@
+//! A corpus checked against a model's columns and laid out in batches.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::LANES;
+use super::layout::{Batch, Layout};
+use super::source::{Source, Stored, Unpacked};
+use crate::emission::{Block, Factor, Schema};
+use crate::vector::{Lanes, Level};
+use crate::{Column, Corpus, Error, Facts, Model, Result, Symbols, Values, markov};
+
+/// Below this many observations, waking other threads takes longer than packing.
+const WORTH_THREADS: usize = 20_000;
+
+/// What to do with a symbol outside the model's alphabet, when the model has no `<unk>`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Unseen {
+    /// Fail with [`Error::UnseenSymbol`].
+    #[default]
+    Refuse,
+    /// Treat it as a missing value.
+    Missing,
+}
+
+/// How to pack a corpus. The defaults suit a single pass of inference.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Packing {
+    /// What to do with symbols that the model has never seen.
+    pub unseen: Unseen,
+    /// Keep the data in lanes, which takes as much memory as the corpus and speeds up repeated sweeps.
+    pub keep: bool,
+    /// Restrict each labelled step to the state of that name.
+    pub labels: bool,
+    /// The instruction set, if not the widest. For tests and benchmarks.
+    pub level: Option<Level>,
+    /// The longest piece and window, if not chosen by cost. Results change only by rounding. For tests.
+    pub cuts: Option<(usize, usize)>,
+}
+
+/// A corpus ready for sweeps by any model with the families, columns and alphabets it was packed for.
+#[derive(Debug)]
+pub struct Packed {
+    pub(super) corpus: Corpus,
+    pub(super) layout: Layout,
+    pub(super) level: Level,
+    pub(super) window: Option<usize>,
+    pub(super) packing: Packing,
+    /// One for each factor, and then the labels if they are used.
+    pub(super) sources: Vec<Source>,
+    /// Buffers of totals that earlier sweeps are done with. Fresh ones would cost a page fault each 4 kB.
+    pub(super) spare: Mutex<Vec<Vec<Lanes>>>,
+    kept: Vec<Kept>,
+    schemas: Vec<(String, Arc<Schema>)>,
+    unseen: usize,
+}
+
+#[derive(Debug)]
+struct Kept {
+    sources: Vec<Stored>,
+    constants: [f64; LANES],
+}
+
+impl Packed {
+    /// Finds the model's columns in the corpus, by name or else by position, and validates their values.
+    pub fn new(model: &Model, corpus: &Corpus, packing: Packing) -> Result<Self> {
+        let mut columns = find_columns(model, corpus)?.into_iter();
+        let (mut sources, mut unseen) = (Vec::new(), 0);
+        for factor in model.factors() {
+            let columns: Vec<_> = columns.by_ref().take(factor.schema().columns.len()).cloned().collect();
+            sources.push(bind(factor, corpus, columns, packing.unseen, &mut unseen)?);
+        }
+        if let Some(labels) = corpus.labels().filter(|_| packing.labels) {
+            sources.push(bind_labels(model, corpus, labels)?);
+        }
+        let forgets = || markov::is_irreducible(model.transitions(), model.states());
+        let mut packed = Self {
+            corpus: corpus.clone(),
+            layout: Layout::new(corpus, packing.cuts.map(|cuts| cuts.0), forgets),
+            level: packing.level.unwrap_or_else(Level::new),
+            window: packing.cuts.map(|cuts| cuts.1.max(1)),
+            packing,
+            sources,
+            spare: Mutex::default(),
+            kept: Vec::new(),
+            schemas: model.factors().iter().map(|factor| (factor.family().spec(), factor.schema().clone())).collect(),
+            unseen,
+        };
+        if packing.keep {
+            let keep = |batch: &Batch| Kept {
+                sources: packed.sources.iter().map(|source| source.store(packed.level, batch)).collect(),
+                constants: packed.compute_constants(batch),
+            };
+            let batches = &packed.layout.batches;
+            packed.kept = if corpus.observations() < WORTH_THREADS {
+                batches.iter().map(keep).collect()
+            } else {
+                batches.par_iter().map(keep).collect()
+            };
+        }
+        Ok(packed)
+    }
+
+    /// The corpus that was packed.
+    pub fn corpus(&self) -> &Corpus {
+        &self.corpus
+    }
+
+    /// How many observations were unseen symbols that count as missing.
+    pub fn unseen(&self) -> usize {
+        self.unseen
+    }
+
+    /// The corpus's columns, in the order of the model's.
+    pub fn columns(&self) -> impl Iterator<Item = &Column> {
+        self.sources[..self.schemas.len()].iter().flat_map(|source| match source {
+            Source::Numbers { columns, .. } => columns.as_slice(),
+            Source::Symbols { column, .. } => std::slice::from_ref(column),
+        })
+    }
+
+    pub(super) fn check(&self, model: &Model) -> Result<()> {
+        let same = |((spec, schema), factor): (&(String, Arc<Schema>), &Factor)| {
+            schema == factor.schema() && *spec == factor.family().spec()
+        };
+        if self.schemas.len() == model.factors().len() && self.schemas.iter().zip(model.factors()).all(same) {
+            return Ok(());
+        }
+        Err(Error::Settings("the corpus was packed for a model with other families, columns or symbols".into()))
+    }
+
+    pub(super) fn block<'a>(
+        &'a self,
+        batch: usize,
+        source: usize,
+        steps: Range<usize>,
+        room: &'a mut Unpacked,
+    ) -> Block<'a> {
+        let stored = self.kept.get(batch).map(|kept| &kept.sources[source]);
+        self.sources[source].block(self.level, &self.layout.batches[batch], stored, steps, room)
+    }
+
+    /// The parameter-free part of each piece's log-likelihood.
+    pub(super) fn constants(&self, batch: usize) -> [f64; LANES] {
+        self.kept.get(batch).map_or_else(|| self.compute_constants(&self.layout.batches[batch]), |kept| kept.constants)
+    }
+
+    fn compute_constants(&self, batch: &Batch) -> [f64; LANES] {
+        let mut constants = [0.0; LANES];
+        self.sources.iter().for_each(|source| source.add_constants(batch, &mut constants));
+        constants
+    }
+}
+
+/// Position only counts when no name matches, so that a misspelt or reordered column is never taken for another.
+fn find_columns<'a>(model: &Model, corpus: &'a Corpus) -> Result<Vec<&'a Column>> {
+    let wanted: Vec<_> = model.factors().iter().flat_map(|factor| &factor.schema().columns).collect();
+    let by_name: HashMap<_, _> = corpus.columns().iter().map(|column| (column.name(), column)).collect();
+    let found: Vec<_> = wanted.iter().filter_map(|name| by_name.get(name.as_str()).copied()).collect();
+    if found.is_empty() && wanted.len() == by_name.len() {
+        return Ok(corpus.columns().iter().collect());
+    }
+    match wanted.iter().find(|name| !by_name.contains_key(name.as_str())) {
+        None => Ok(found),
+        Some(name) => {
+            let names: Vec<_> = corpus.columns().iter().map(Column::name).collect();
+            Err(Error::Corpus(format!("the model needs the column {name}, but the data has {}", names.join(", "))))
+        }
+    }
+}
+
+fn bind(
+    factor: &Factor,
+    corpus: &Corpus,
+    mut columns: Vec<Column>,
+    unseen: Unseen,
+    count: &mut usize,
+) -> Result<Source> {
+    let family = factor.family();
+    let mut facts = Facts::NONE;
+    for column in &columns {
+        family.support().check(family.name(), corpus, column)?;
+        if let Values::Numbers(numbers) = column.values() {
+            facts = facts.join(numbers.facts());
+        }
+    }
+    let Values::Symbols(symbols) = columns[0].values() else {
+        return Ok(Source::Numbers { columns, family: family.clone(), facts });
+    };
+    let recode = recode(symbols, &factor.schema().symbols, Some(Schema::UNKNOWN));
+    if let Some(row) = first_unmatched(symbols, &recode) {
+        if unseen == Unseen::Refuse {
+            let (column, symbol) = (columns[0].name().into(), symbols.get(row).unwrap_or_default().into());
+            return Err(Error::UnseenSymbol { place: corpus.place(row), column, symbol });
+        }
+        *count +=
+            symbols.counts().iter().zip(&recode).skip(1).filter(|pair| *pair.1 == 0).map(|pair| pair.0).sum::<usize>();
+    }
+    Ok(Source::Symbols { column: columns.swap_remove(0), recode })
+}
+
+fn bind_labels(model: &Model, corpus: &Corpus, labels: &Symbols) -> Result<Source> {
+    let names: Vec<_> = (0..model.states()).map(|state| model.name(state)).collect();
+    let recode = recode(labels, &names, None);
+    if let Some(row) = first_unmatched(labels, &recode) {
+        let cause = format!("the model has no state named {:?}", labels.get(row).unwrap_or_default());
+        return Err(Error::Value { place: corpus.place(row), column: "labels".into(), cause });
+    }
+    Ok(Source::Symbols { column: Column::symbols("labels", labels.clone()), recode })
+}
+
+/// Each of the column's codes as a code into `alphabet`, or that of `fallback`, or 0.
+fn recode(symbols: &Symbols, alphabet: &[String], fallback: Option<&str>) -> Vec<u32> {
+    if std::ptr::eq(&**symbols.alphabet(), alphabet) || **symbols.alphabet() == *alphabet {
+        return (0..=alphabet.len() as u32).collect();
+    }
+    let codes: HashMap<&str, u32> = alphabet.iter().map(String::as_str).zip(1..).collect();
+    let fallback = fallback.and_then(|symbol| codes.get(symbol)).copied().unwrap_or(0);
+    let known = symbols.alphabet().iter().map(|symbol| codes.get(symbol.as_str()).copied().unwrap_or(fallback));
+    std::iter::once(0).chain(known).collect()
+}
+
+fn first_unmatched(symbols: &Symbols, recode: &[u32]) -> Option<usize> {
+    if !recode[1..].contains(&0) {
+        return None;
+    }
+    let codes = symbols.codes();
+    (0..codes.len()).find(|&row| codes.get(row) > 0 && recode[codes.get(row) as usize] == 0)
+}

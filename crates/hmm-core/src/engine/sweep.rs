@@ -1,0 +1,295 @@
+//! The parallel map-reduce over batches, and the retries that keep it exact.
+//!
+//! Batches are grouped into tasks by the data alone, and tasks merge in a fixed binary tree, so the result has the
+//! same bits at any thread count. A task first runs in scaled arithmetic with guessed warm-ups. It runs again
+//! without guesses if one fails its check, and in logarithms if the floor turns out to have mattered.
+
+use std::ops::Range;
+use std::sync::PoisonError;
+
+use rayon::prelude::*;
+
+use super::chain::Chain;
+use super::joins::{Joins, measure_overlap};
+use super::message::{Message, of_lane};
+use super::semiring::{Log, Max, Scaled, Semiring};
+use super::traceback::Trail;
+use super::walk::{Evidence, Walk};
+use super::{Collector, LANES, Output, Packed, Smoothed};
+use crate::vector::{Lanes, WIDTH};
+use crate::{Error, Model, Packing, Place, Result};
+
+/// The most tasks in a sweep, and so the most threads it can keep busy.
+const MOST_TASKS: usize = 64;
+/// The least work for a task, in vector operations: some tens of microseconds.
+const LEAST_TASK: usize = 150_000;
+
+/// What a sweep is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Goal<'a, 'paths> {
+    Score,
+    Smooth(&'a dyn Collector),
+    Trace(&'a Output<'paths, u16>),
+}
+
+/// The outcome of a sweep.
+#[derive(Clone, Debug)]
+pub struct Sweep {
+    /// ln P(sequence), for each sequence.
+    pub log_likelihoods: Vec<f64>,
+    /// The collector's totals.
+    pub totals: Vec<f64>,
+}
+
+/// What a batch found at the ends of its pieces.
+pub(super) struct Ends {
+    /// α at each piece's last step.
+    pub alpha: Message,
+    /// β just before each piece.
+    pub beta: Message,
+    pub trail: Trail,
+}
+
+/// Why a pass must be run again.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Setback {
+    /// A warm-up was too short.
+    Mismatch,
+    /// The floor may have changed the result.
+    Floor,
+}
+
+type Pass<T> = std::result::Result<T, Setback>;
+
+/// The results of consecutive batches.
+#[derive(Default)]
+struct Harvest {
+    log_likelihoods: Vec<[f64; LANES]>,
+    /// Only for linked batches.
+    ends: Vec<Ends>,
+    totals: Vec<Lanes>,
+}
+
+/// Runs the backward pass only for its check of the floor.
+struct Nothing;
+
+impl Collector for Nothing {
+    fn size(&self) -> usize {
+        0
+    }
+
+    fn collect(&self, _: &mut Smoothed, _: &mut [f64]) {}
+}
+
+impl Packed {
+    /// Runs the forward and backward passes under `model`, and reduces the collector's totals over all batches.
+    /// Fails if a sequence is impossible.
+    pub fn smooth(&self, model: &Model, collector: &dyn Collector) -> Result<Sweep> {
+        self.sweep(model, Goal::Smooth(collector))
+    }
+
+    pub(crate) fn sweep(&self, model: &Model, goal: Goal) -> Result<Sweep> {
+        self.check(model)?;
+        let overlap = match goal {
+            Goal::Trace(_) => measure_overlap::<Max>(self, model, true),
+            _ => measure_overlap::<Scaled>(self, model, matches!(goal, Goal::Smooth(_))),
+        };
+        let run = Run { packed: self, model, goal };
+        // Linked batches depend on each other, so their tasks succeed or fail as one.
+        let linked = run.tasks(0..self.layout.linked);
+        let free = run.tasks(self.layout.linked..self.layout.batches.len());
+        let groups: Vec<_> =
+            std::iter::once(&linked[..]).filter(|tasks| !tasks.is_empty()).chain(free.chunks(1)).collect();
+        let harvest = run.reduce(&groups, &|tasks| run.exactly(tasks, overlap));
+        let harvest = harvest.expect("logarithms with computed joins meet no setback");
+
+        let mut log_likelihoods = vec![0.0; self.corpus.sequences()];
+        for (batch, found) in self.layout.batches.iter().zip(&harvest.log_likelihoods) {
+            batch.iter().zip(found).for_each(|(piece, found)| log_likelihoods[piece.sequence] += found);
+        }
+        let impossible = log_likelihoods.iter().position(|&found| found == f64::NEG_INFINITY);
+        if let Some(sequence) = impossible.filter(|_| !matches!(goal, Goal::Score)) {
+            return Err(Error::Impossible(Place { sequence, step: self.first_impossible_step(model, sequence)? }));
+        }
+        let totals = bytemuck::cast_slice(&harvest.totals)[..run.totals()].to_vec();
+        run.recycle(harvest.totals);
+        Ok(Sweep { log_likelihoods, totals })
+    }
+
+    /// Bisects on the length of the sequence's longest possible prefix.
+    fn first_impossible_step(&self, model: &Model, sequence: usize) -> Result<usize> {
+        let rows = self.corpus.rows(sequence);
+        let (mut possible, mut impossible) = (0, rows.len());
+        while impossible - possible > 1 {
+            let middle = possible.midpoint(impossible).min(2 * possible + 1);
+            let prefix = self.corpus.excerpt(std::slice::from_ref(&(rows.start..rows.start + middle)))?;
+            let packed = Self::new(model, &prefix, Packing { keep: false, ..self.packing })?;
+            if packed.sweep(model, Goal::Score)?.log_likelihoods[0] == f64::NEG_INFINITY {
+                impossible = middle;
+            } else {
+                possible = middle;
+            }
+        }
+        Ok(possible)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Run<'a, 'paths> {
+    packed: &'a Packed,
+    model: &'a Model,
+    goal: Goal<'a, 'paths>,
+}
+
+impl Run<'_, '_> {
+    fn totals(&self) -> usize {
+        if let Goal::Smooth(collector) = self.goal { collector.size() } else { 0 }
+    }
+
+    /// A power of two of tasks, each with enough work to outweigh clearing and merging its totals.
+    fn tasks(&self, batches: Range<usize>) -> Vec<Range<usize>> {
+        let (layout, states) = (&self.packed.layout, self.model.states());
+        let steps = layout.steps_before[batches.end] - layout.steps_before[batches.start];
+        let features: usize = self.packed.sources.iter().map(|source| source.width()).sum();
+        let matrix = match self.goal {
+            Goal::Trace(_) => &Chain::of::<Max>(self.model).forward,
+            _ => &Chain::of::<Scaled>(self.model).forward,
+        };
+        let work = steps * (6 * matrix.cost() + states * (40 + 12 * features) + 100);
+        let count =
+            (work / LEAST_TASK.max(24 * self.totals())).max(usize::from(work > 2 * LEAST_TASK + 2 * self.totals()) + 1);
+        layout.split(batches, 1 << count.min(MOST_TASKS).ilog2())
+    }
+
+    fn reduce<T: Sync>(&self, items: &[T], map: &(impl Fn(&T) -> Pass<Harvest> + Sync)) -> Pass<Harvest> {
+        if let [item] = items {
+            return map(item);
+        }
+        let (first, second) = items.split_at(items.len() / 2);
+        let (first, second) = rayon::join(|| self.reduce(first, map), || self.reduce(second, map));
+        let (mut first, second) = (first?, second?);
+        first.log_likelihoods.extend(second.log_likelihoods);
+        first.ends.extend(second.ends);
+        let sums = bytemuck::cast_slice_mut::<_, f64>(&mut first.totals);
+        sums.iter_mut().zip(bytemuck::cast_slice::<_, f64>(&second.totals)).for_each(|(sum, more)| *sum += more);
+        self.recycle(second.totals);
+        Ok(first)
+    }
+
+    fn recycle(&self, totals: Vec<Lanes>) {
+        if !totals.is_empty() {
+            self.packed.spare.lock().unwrap_or_else(PoisonError::into_inner).push(totals);
+        }
+    }
+
+    fn cleared_totals(&self) -> Vec<Lanes> {
+        let mut totals = self.packed.spare.lock().unwrap_or_else(PoisonError::into_inner).pop().unwrap_or_default();
+        totals.clear();
+        totals.resize(self.totals().div_ceil(WIDTH), Lanes::default());
+        totals
+    }
+
+    /// Runs the tasks in the cheapest arithmetic that proves exact.
+    fn exactly(&self, tasks: &[Range<usize>], overlap: Option<usize>) -> Pass<Harvest> {
+        let scaled = |run: Self| run.joined::<Scaled>(tasks, overlap, &Walk::smooth_or_score);
+        let logs = |_| self.joined::<Log>(tasks, None, &Walk::smooth_or_score);
+        match self.goal {
+            Goal::Score => {
+                scaled(*self).or_else(|_| scaled(Self { goal: Goal::Smooth(&Nothing), ..*self })).or_else(logs)
+            }
+            Goal::Smooth(_) => scaled(*self).or_else(logs),
+            Goal::Trace(paths) => {
+                self.joined::<Max>(tasks, overlap, &|walk, _, ends, overlap, _| walk.decode(ends, overlap, paths))
+            }
+        }
+    }
+
+    /// Runs the tasks with guessed messages, and again with computed ones if a guess was wrong.
+    fn joined<R: Semiring>(&self, tasks: &[Range<usize>], overlap: Option<usize>, work: &Work<R>) -> Pass<Harvest> {
+        let attempt = |overlap: Option<usize>| {
+            let linked = tasks[0].start < self.packed.layout.linked;
+            let backward = !matches!(self.goal, Goal::Score);
+            let mut joins =
+                if linked { Joins::new::<R>(self.packed, self.model, overlap, backward) } else { Joins::default() };
+            let mut harvest = self.reduce(tasks, &|task| self.task(task.clone(), &joins, overlap, work))?;
+            if linked && !joins.confirmed::<R>(self.packed, &harvest.ends, matches!(self.goal, Goal::Smooth(_))) {
+                return Err(Setback::Mismatch);
+            }
+            while linked && matches!(self.goal, Goal::Trace(_)) {
+                let changed = joins.reconcile(self.packed, &harvest.ends);
+                if changed.is_empty() {
+                    break;
+                }
+                let again = changed.par_iter().map(|&batch| self.task(batch..batch + 1, &joins, overlap, work));
+                for (&batch, mut again) in changed.iter().zip(again.collect::<Pass<Vec<_>>>()?) {
+                    harvest.ends[batch] = again.ends.remove(0);
+                }
+            }
+            Ok(harvest)
+        };
+        attempt(overlap).or_else(|setback| if setback == Setback::Mismatch { attempt(None) } else { Err(setback) })
+    }
+
+    fn task<R: Semiring>(
+        &self,
+        batches: Range<usize>,
+        joins: &Joins,
+        overlap: Option<usize>,
+        work: &Work<R>,
+    ) -> Pass<Harvest> {
+        let mut harvest = Harvest { totals: self.cleared_totals(), ..Harvest::default() };
+        let totals = &mut bytemuck::cast_slice_mut(&mut harvest.totals)[..self.totals()];
+        let (nothing, anything) =
+            (Message::filled(self.model.states(), R::ZERO), Message::filled(self.model.states(), R::ONE));
+        let mut ends = Ends { alpha: nothing.clone(), beta: anything.clone(), trail: Trail::default() };
+        for index in batches {
+            ends.alpha.step.copy_from_slice(&joins.entries.get(index).unwrap_or(&nothing).step);
+            ends.beta.step.copy_from_slice(&joins.exits.get(index).unwrap_or(&anything).step);
+            let evidence = Walk::<R>::with(self.packed, self.model, index, |walk| {
+                work(walk, self.goal, &mut ends, overlap, totals)
+            })?;
+            let constants = self.packed.constants(index);
+            harvest
+                .log_likelihoods
+                .push(std::array::from_fn(|lane| of_lane(&evidence.log_likelihoods, lane) + constants[lane]));
+            if index < joins.entries.len() {
+                harvest.ends.push(Ends { alpha: ends.alpha.clone(), beta: ends.beta.clone(), trail: ends.trail });
+            }
+        }
+        Ok(harvest)
+    }
+}
+
+/// What is done to one batch. `Ends` goes in with the messages from its neighbours and comes out with its own.
+type Work<'a, R> = dyn Fn(&mut Walk<R>, Goal, &mut Ends, Option<usize>, &mut [f64]) -> Pass<Evidence> + Sync + 'a;
+
+impl<R: Semiring> Walk<'_, R> {
+    fn smooth_or_score(
+        walk: &mut Walk<R>,
+        goal: Goal,
+        ends: &mut Ends,
+        overlap: Option<usize>,
+        totals: &mut [f64],
+    ) -> Pass<Evidence> {
+        let Goal::Smooth(collector) = goal else {
+            let evidence = walk.traverse(0..walk.length(), &mut ends.alpha);
+            return if evidence.suspect { Err(Setback::Floor) } else { Ok(evidence) };
+        };
+        let mut trusted = true;
+        let evidence = walk.revisit(&mut ends.alpha, overlap, |walk, steps, evidence| {
+            trusted = walk.smooth(steps, &mut ends.beta, evidence.suspect, collector, totals);
+            trusted
+        });
+        evidence.ok_or(if trusted { Setback::Mismatch } else { Setback::Floor })
+    }
+}
+
+impl Walk<'_, Max> {
+    fn decode(&mut self, ends: &mut Ends, overlap: Option<usize>, paths: &Output<u16>) -> Pass<Evidence> {
+        let evidence = self.revisit(&mut ends.alpha, overlap, |walk, steps, _| {
+            walk.trace(steps, &ends.beta, &mut ends.trail, paths);
+            true
+        });
+        evidence.ok_or(Setback::Mismatch)
+    }
+}

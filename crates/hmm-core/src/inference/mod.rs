@@ -1,0 +1,12 @@
+//! Questions to ask of a model. Each is a method of [`Packed`](crate::Packed), for control over packing and for
+//! repeated use, and a shorthand on [`Model`](crate::Model).
+
+mod posteriors;
+mod sample;
+mod score;
+mod viterbi;
+
+pub use posteriors::Posteriors;
+pub use sample::{RowSampler, Sample, Sampler};
+pub use score::Scores;
+pub use viterbi::Paths;

@@ -1,0 +1,67 @@
+//! P(state at each step | the whole sequence).
+
+use crate::emission::NEGLIGIBLE;
+use crate::engine::Output;
+use crate::vector::WIDTH;
+use crate::{Collector, Corpus, Model, Packed, Packing, Result, Scores, Smoothed, Unseen};
+
+/// A distribution over states for each observation.
+#[derive(Clone, Debug)]
+pub struct Posteriors {
+    /// The probability of `state` at `row` of the corpus, at `row * states + state`.
+    pub probabilities: Vec<f64>,
+    /// The number of states.
+    pub states: usize,
+    /// The log-likelihoods, found on the way.
+    pub scores: Scores,
+}
+
+impl Posteriors {
+    /// The distribution at one row of the corpus.
+    pub fn at(&self, row: usize) -> &[f64] {
+        &self.probabilities[row * self.states..][..self.states]
+    }
+}
+
+impl Collector for Output<'_, f64> {
+    fn size(&self) -> usize {
+        0
+    }
+
+    fn collect(&self, chunk: &mut Smoothed, _: &mut [f64]) {
+        let posteriors = chunk.posteriors();
+        self.write(chunk.index, chunk.steps.clone(), |lane, out| {
+            let rows = posteriors.rows().skip(lane / WIDTH).step_by(2);
+            for (out, row) in out.chunks_exact_mut(posteriors.width()).zip(rows) {
+                for (out, lanes) in out.iter_mut().zip(row) {
+                    // Below this, a posterior may be nothing but the floor.
+                    let probability = lanes.0[lane % WIDTH];
+                    *out = if probability < NEGLIGIBLE {
+                        0.0
+                    } else if probability < 1.0 {
+                        probability
+                    } else {
+                        1.0
+                    };
+                }
+            }
+        });
+    }
+}
+
+impl Packed {
+    /// The posteriors under `model`. Fails if a sequence is impossible.
+    pub fn posteriors(&self, model: &Model) -> Result<Posteriors> {
+        let states = model.states();
+        let mut probabilities = vec![0.0; self.corpus().observations() * states];
+        let sweep = self.smooth(model, &Output::new(self, &mut probabilities, states))?;
+        Ok(Posteriors { probabilities, states, scores: Scores::new(self.corpus(), sweep.log_likelihoods) })
+    }
+}
+
+impl Model {
+    /// The posteriors. Symbols that the model has never seen count as missing.
+    pub fn posteriors(&self, corpus: &Corpus) -> Result<Posteriors> {
+        Packed::new(self, corpus, Packing { unseen: Unseen::Missing, ..Packing::default() })?.posteriors(self)
+    }
+}

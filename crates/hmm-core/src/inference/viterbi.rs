@@ -1,0 +1,42 @@
+//! The likeliest path of states through each sequence.
+
+use crate::engine::{Goal, Output};
+use crate::{Corpus, Model, Packed, Packing, Result, Unseen};
+
+/// The Viterbi path of each sequence.
+#[derive(Clone, Debug)]
+pub struct Paths {
+    /// The state at each row of the corpus.
+    pub states: Vec<u16>,
+    /// ln P(sequence, its path), for each sequence.
+    pub log_probabilities: Vec<f64>,
+    corpus: Corpus,
+}
+
+impl Paths {
+    /// The path through one sequence.
+    pub fn of(&self, sequence: usize) -> &[u16] {
+        &self.states[self.corpus.rows(sequence)]
+    }
+
+    /// Each sequence's path.
+    pub fn iter(&self) -> impl Iterator<Item = &[u16]> {
+        (0..self.corpus.sequences()).map(|sequence| self.of(sequence))
+    }
+}
+
+impl Packed {
+    /// The likeliest paths under `model`. Fails if a sequence is impossible.
+    pub fn viterbi(&self, model: &Model) -> Result<Paths> {
+        let mut states = vec![0; self.corpus().observations()];
+        let log_probabilities = self.sweep(model, Goal::Trace(&Output::new(self, &mut states, 1)))?.log_likelihoods;
+        Ok(Paths { states, log_probabilities, corpus: self.corpus().clone() })
+    }
+}
+
+impl Model {
+    /// The likeliest paths. Symbols that the model has never seen count as missing.
+    pub fn viterbi(&self, corpus: &Corpus) -> Result<Paths> {
+        Packed::new(self, corpus, Packing { unseen: Unseen::Missing, ..Packing::default() })?.viterbi(self)
+    }
+}

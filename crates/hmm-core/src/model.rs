@@ -1,0 +1,179 @@
+//! A hidden Markov model: start and transition probabilities, and emissions.
+
+use std::sync::Arc;
+
+use crate::emission::{Factor, repeated};
+use crate::engine::Chains;
+use crate::{Domain, Error, Parameter, Result, Shape, limits, markov};
+
+/// A validated model. It is immutable, and clones are cheap.
+#[derive(Clone, Debug)]
+pub struct Model {
+    /// The start distribution, then the transition matrix.
+    chain: Arc<[Parameter; 2]>,
+    factors: Vec<Factor>,
+    names: Option<Arc<[String]>>,
+    pub(crate) compiled: Arc<Chains>,
+}
+
+impl Model {
+    /// Takes P(first state), P(next state | state) row after row, and the emissions.
+    pub fn new(start: Vec<f64>, transitions: Vec<f64>, factors: Vec<Factor>) -> Result<Self> {
+        let [start_shape, transitions_shape] = Self::chain_shapes(start.len())?;
+        Self::build([Parameter::new(start_shape, start), Parameter::new(transitions_shape, transitions)], factors)
+    }
+
+    /// The shapes of the start distribution and the transition matrix.
+    pub fn chain_shapes(states: usize) -> Result<[Shape; 2]> {
+        limits::check("states", states, limits::MAX_STATES)?;
+        if states == 0 {
+            return Err(Error::Model("a model needs at least 1 state".into()));
+        }
+        Ok([
+            Shape::new("start", Domain::Distribution, [states]),
+            Shape::new("transitions", Domain::Distribution, [states, states]),
+        ])
+    }
+
+    fn build(chain: [Parameter; 2], factors: Vec<Factor>) -> Result<Self> {
+        chain.iter().try_for_each(Parameter::validate)?;
+        let states = chain[0].values.len();
+        if factors.is_empty() {
+            return Err(Error::Model("a model needs an emission".into()));
+        }
+        if let Some(factor) = factors.iter().find(|factor| factor.states() != states) {
+            return Err(Error::Model(format!("start has {states} states, but the emission has {}", factor.states())));
+        }
+        if let Some(column) = repeated(factors.iter().flat_map(|factor| &factor.schema().columns)) {
+            return Err(Error::Model(format!("the column {column} is modelled twice")));
+        }
+        Ok(Self { chain: Arc::new(chain), factors, names: None, compiled: Arc::default() })
+    }
+
+    /// The same families and columns with other values, listed as [`parameters`](Self::parameters) lists them.
+    pub fn with_parameters(&self, parameters: Vec<Parameter>) -> Result<Self> {
+        let mismatch = || Error::Model("these are not the parameters of this model".into());
+        if parameters.len() != self.parameters().count() {
+            return Err(mismatch());
+        }
+        let mut parameters = parameters.into_iter();
+        let chain = [parameters.next().ok_or_else(mismatch)?, parameters.next().ok_or_else(mismatch)?];
+        if !Self::chain_shapes(chain[0].values.len())?.iter().eq(chain.iter().map(|given| &given.shape)) {
+            return Err(mismatch());
+        }
+        let rebuild =
+            |factor: &Factor| factor.with_parameters(parameters.by_ref().take(factor.parameters().len()).collect());
+        let mut model = Self::build(chain, self.factors.iter().map(rebuild).collect::<Result<_>>()?)?;
+        model.names = self.names.clone().filter(|names| names.len() == model.states());
+        Ok(model)
+    }
+
+    /// The model with another start distribution.
+    pub fn with_start(&self, start: Vec<f64>) -> Result<Self> {
+        let chain = [Parameter { values: start, ..self.chain[0].clone() }, self.chain[1].clone()];
+        Ok(Self { names: self.names.clone(), ..Self::build(chain, self.factors.clone())? })
+    }
+
+    /// The model with a distinct name for each state.
+    pub fn with_names(mut self, names: Vec<String>) -> Result<Self> {
+        if names.len() != self.states() {
+            return Err(Error::Model(format!("{} state names for {} states", names.len(), self.states())));
+        }
+        if let Some(name) = repeated(&names) {
+            return Err(Error::Model(format!("two states are named {name:?}")));
+        }
+        self.names = Some(names.into());
+        Ok(self)
+    }
+
+    /// The model with one entry of a parameter held at its present value in training.
+    ///
+    /// `index` has a number for each axis, such as `[0, 2]` for the transition from state 0 to state 2.
+    /// A shorter index holds everything below it: `[0]` is the whole row, and `[]` the whole parameter.
+    pub fn freeze(&self, name: &str, index: &[usize]) -> Result<Self> {
+        let mut parameters: Vec<_> = self.parameters().cloned().collect();
+        let mut found = false;
+        for parameter in parameters.iter_mut().filter(|parameter| parameter.shape.name == name) {
+            let axes = &parameter.shape.axes;
+            if index.len() > axes.len() || index.iter().zip(axes).any(|(position, axis)| position >= axis) {
+                return Err(Error::Settings(format!("{name} has the shape {axes:?}, so it has no entry {index:?}")));
+            }
+            let below: usize = axes[index.len()..].iter().product();
+            let number = index.iter().zip(axes).fold(0, |number, (position, axis)| number * axis + position);
+            parameter.fix(|entry, _| entry / below == number);
+            found = true;
+        }
+        if !found {
+            return Err(Error::Settings(format!("the model has no parameter named {name}")));
+        }
+        self.with_parameters(parameters)
+    }
+
+    /// The same model with state `k` being the present state `order[k]`, a permutation.
+    pub fn reordered(&self, order: &[usize]) -> Result<Self> {
+        let states = self.states();
+        let mut parameters: Vec<_> = self.parameters().map(|parameter| parameter.of_states(order)).collect();
+        let rows = parameters[1].clone();
+        let sources = || (0..states).flat_map(|from| order.iter().map(move |&to| from * states + to));
+        parameters[1].values = sources().map(|index| rows.values[index]).collect();
+        parameters[1].fixed = rows.fixed.map(|fixed| sources().map(|index| fixed[index]).collect());
+        let mut model = self.with_parameters(parameters)?;
+        model.names = self.names.as_ref().map(|names| order.iter().map(|&state| names[state].clone()).collect());
+        Ok(model)
+    }
+
+    /// The number of hidden states.
+    pub fn states(&self) -> usize {
+        self.start().len()
+    }
+
+    /// P(first state).
+    pub fn start(&self) -> &[f64] {
+        &self.chain[0].values
+    }
+
+    /// P(next state `j` | state `i`), at `i * states + j`.
+    pub fn transitions(&self) -> &[f64] {
+        &self.chain[1].values
+    }
+
+    /// The start distribution and the transition matrix, as parameters.
+    pub fn chain(&self) -> &[Parameter; 2] {
+        &self.chain
+    }
+
+    /// The emissions: one factor for each group of columns.
+    pub fn factors(&self) -> &[Factor] {
+        &self.factors
+    }
+
+    /// The states' names, if they have any.
+    pub fn names(&self) -> Option<&[String]> {
+        self.names.as_deref()
+    }
+
+    /// A state's name, or its number if it has none.
+    pub fn name(&self, state: usize) -> String {
+        self.names().map_or_else(|| state.to_string(), |names| names[state].clone())
+    }
+
+    /// Start, transitions, and then the parameters of each factor.
+    pub fn parameters(&self) -> impl Iterator<Item = &Parameter> {
+        self.chain.iter().chain(self.factors.iter().flat_map(Factor::parameters))
+    }
+
+    /// The first parameter with this name, such as `means` or `rates`.
+    pub fn parameter(&self, name: &str) -> Option<&Parameter> {
+        self.parameters().find(|parameter| parameter.shape.name == name)
+    }
+
+    /// How many numbers training is free to choose.
+    pub fn free_parameters(&self) -> usize {
+        self.parameters().map(Parameter::free).sum()
+    }
+
+    /// The long-run share of time in each state, if every state can reach every other.
+    pub fn stationary(&self) -> Option<Vec<f64>> {
+        markov::stationary(self.transitions(), self.states())
+    }
+}

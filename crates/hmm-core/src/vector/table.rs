@@ -1,0 +1,93 @@
+//! Look-ups by symbol. Eight table rows are loaded whole and transposed in registers, which beats a gather.
+
+use super::*;
+
+/// A number for every pair of a code and a state, with each code's numbers side by side.
+#[derive(Clone, Debug)]
+pub struct Table {
+    lanes: Vec<Lanes>,
+    states: usize,
+}
+
+impl Table {
+    /// How many numbers a code occupies, here and in the totals of [`scatter`]: `states` rounded up to whole lanes.
+    pub fn stride(states: usize) -> usize {
+        states.next_multiple_of(WIDTH)
+    }
+
+    /// Tabulates `entry(code, state)`.
+    pub fn new(codes: usize, states: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
+        let mut lanes = Vec::with_capacity(codes * states.div_ceil(WIDTH));
+        for code in 0..codes {
+            for first in (0..states).step_by(WIDTH) {
+                let lane = |lane: usize| if first + lane < states { entry(code, first + lane) } else { 0.0 };
+                lanes.push(Lanes(std::array::from_fn(lane)));
+            }
+        }
+        Self { lanes, states }
+    }
+
+    /// The entries of eight codes, for the states from `8 * group` on: a vector for each state.
+    #[inline(always)]
+    pub(crate) fn look_up<S: Simd>(&self, simd: S, codes: &[u32; WIDTH], group: usize) -> [Vector<S>; WIDTH] {
+        let mut rows = [splat(simd, 0.0); WIDTH];
+        for lane in 0..WIDTH {
+            rows[lane] = self.lanes[codes[lane] as usize * self.states.div_ceil(WIDTH) + group].load(simd);
+        }
+        transpose(rows)
+    }
+
+    /// Writes `entry(code, state)` for the codes of each row into that row of `out`.
+    pub fn gather(&self, level: Level, codes: &[[u32; WIDTH]], out: &mut TileMut) {
+        dispatch!(level, simd => {
+            for (codes, out) in codes.iter().zip(out.rows()) {
+                for (group, out) in out[..self.states].chunks_mut(WIDTH).enumerate() {
+                    for (state, &vector) in self.look_up(simd, codes, group).iter().enumerate() {
+                        let Some(out) = out.get_mut(state) else { break };
+                        out.store(vector);
+                    }
+                }
+            }
+        });
+    }
+}
+
+/// Adds each observation's weights to `totals[code * Table::stride(states) + state]`.
+pub fn scatter(level: Level, codes: &[[u32; WIDTH]], weights: Tile, totals: &mut [f64]) {
+    let groups = weights.width().div_ceil(WIDTH);
+    let (totals, _) = totals.as_chunks_mut::<WIDTH>();
+    dispatch!(level, simd => {
+        for (codes, row) in codes.iter().zip(weights.rows()) {
+            for (group, row) in row[..weights.width()].chunks(WIDTH).enumerate() {
+                let vectors = transpose(load_padded(simd, row));
+                for lane in 0..WIDTH {
+                    let total = &mut totals[codes[lane] as usize * groups + group];
+                    (Vector::load_array_ref(simd, total) + vectors[lane]).store_array(total);
+                }
+            }
+        }
+    });
+}
+
+/// Up to eight vectors, and zeros after them.
+#[inline(always)]
+pub(crate) fn load_padded<S: Simd>(simd: S, row: &[Lanes]) -> [Vector<S>; WIDTH] {
+    let mut vectors = [splat(simd, 0.0); WIDTH];
+    for (index, vector) in vectors.iter_mut().enumerate() {
+        let Some(lanes) = row.get(index) else { break };
+        *vector = lanes.load(simd);
+    }
+    vectors
+}
+
+/// An 8 × 8 transposition: three rounds of the perfect shuffle.
+#[inline(always)]
+pub(crate) fn transpose<S: Simd>(mut rows: [Vector<S>; WIDTH]) -> [Vector<S>; WIDTH] {
+    for _ in 0..3 {
+        let before = rows;
+        for pair in 0..WIDTH / 2 {
+            (rows[2 * pair], rows[2 * pair + 1]) = before[pair].interleave(before[pair + WIDTH / 2]);
+        }
+    }
+    rows
+}

@@ -1,0 +1,210 @@
+//! One start, updated until it stops gaining.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hmm_core::emission::Collapse;
+use hmm_core::{Corpus, Model, Packed, Result};
+
+use crate::accelerate::Course;
+use crate::diagnose::{Flaw, Redundancy};
+use crate::{Progress, Rules, Settings, Statistics, Stop};
+
+/// How much the cap on SQUAREM's step length grows after a success at the cap, and shrinks after a failure.
+const STEP_GROWTH: f64 = 4.0;
+/// ln(scale / floor), for a standard deviation: what each observation gains when its state collapses onto it.
+const COLLAPSE_GAIN: f64 = 13.8;
+
+/// Someone who watches training and may end it.
+pub(crate) struct Watch<'a> {
+    pub observer: &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync),
+    pub interrupted: AtomicBool,
+}
+
+impl Watch<'_> {
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::Relaxed)
+    }
+}
+
+/// The objective: a corpus, or a sample of one, and the rules of the fit.
+#[derive(Clone, Copy)]
+pub(crate) struct Problem<'a> {
+    pub packed: &'a Packed,
+    pub rules: &'a Rules,
+    pub settings: &'a Settings,
+    pub watch: &'a Watch<'a>,
+    /// The weighted number of observations.
+    pub size: f64,
+}
+
+/// The number of observations, each counted by its sequence's weight.
+pub(crate) fn sample_size(corpus: &Corpus) -> f64 {
+    if !corpus.is_weighted() {
+        return corpus.observations() as f64;
+    }
+    (0..corpus.sequences()).map(|sequence| corpus.weight(sequence) * corpus.rows(sequence).len() as f64).sum()
+}
+
+/// A model, with what one E-step and M-step showed about it.
+#[derive(Clone)]
+pub(crate) struct Point {
+    pub model: Model,
+    pub log_likelihood: f64,
+    /// The log-likelihood plus the pseudocount's log-prior.
+    pub objective: f64,
+    pub occupancy: Vec<f64>,
+    pub departures: Vec<f64>,
+    /// Its textbook update.
+    next: Model,
+    /// The collapses in that update, each with its factor.
+    pub collapses: Vec<(usize, Collapse)>,
+}
+
+impl Problem<'_> {
+    fn evaluate(&self, model: Model) -> Result<Point> {
+        let statistics = Statistics::expected(&model, self.packed)?;
+        let (next, collapses) = self.rules.update(&model, &statistics)?;
+        let log_likelihood = statistics.log_likelihood();
+        let objective = log_likelihood + self.rules.log_prior(&model);
+        let (occupancy, departures) = (statistics.occupancy(), statistics.departures());
+        Ok(Point { model, log_likelihood, objective, occupancy, departures, next, collapses })
+    }
+}
+
+/// Where an accelerated run is in its cycle of an ordinary update, a jump, and an update that settles the jump.
+#[derive(Clone)]
+enum Phase {
+    Step,
+    /// Holds the model before the present one.
+    Jump(Model),
+    Settle,
+}
+
+/// A run in progress.
+#[derive(Clone)]
+pub(crate) struct Climb {
+    pub point: Point,
+    pub trace: Vec<f64>,
+    pub e_steps: usize,
+    converged: bool,
+    phase: Phase,
+    /// The objective when the cycle began.
+    cycle_start: f64,
+    longest_step: f64,
+    /// Those of the present point, once they have been looked for.
+    flaws: Option<Vec<Flaw>>,
+}
+
+impl Climb {
+    pub fn new(problem: &Problem, model: Model) -> Result<Self> {
+        let point = problem.evaluate(problem.rules.conform(model)?)?;
+        let (trace, cycle_start) = (vec![point.log_likelihood], point.objective);
+        Ok(Self {
+            point,
+            trace,
+            e_steps: 1,
+            converged: false,
+            phase: Phase::Step,
+            cycle_start,
+            longest_step: STEP_GROWTH,
+            flaws: None,
+        })
+    }
+
+    /// What runs are ranked by: the objective, less what collapsed states gain by being narrower than their column.
+    pub fn merit(&self) -> f64 {
+        let collapsed: f64 =
+            self.point.collapses.iter().map(|(_, collapse)| self.point.occupancy[collapse.state]).sum();
+        self.point.objective - COLLAPSE_GAIN * collapsed
+    }
+
+    /// Why the run is over, if it is.
+    pub fn stop(&self, problem: &Problem) -> Option<Stop> {
+        if self.converged {
+            Some(Stop::Converged)
+        } else if self.trace.len() > problem.settings.max_iterations {
+            Some(Stop::MaxIterations)
+        } else {
+            problem.watch.is_interrupted().then_some(Stop::Interrupted)
+        }
+    }
+
+    /// Updates until the run is over or has had `e_steps` E-steps in all.
+    pub fn run(&mut self, problem: &Problem, e_steps: usize, searching: bool) -> Result<()> {
+        while self.e_steps < e_steps && self.stop(problem).is_none() {
+            self.update(problem)?;
+            self.trace.push(self.point.log_likelihood);
+            let progress =
+                Progress { searching, iteration: self.trace.len() - 1, log_likelihood: self.point.log_likelihood };
+            if (problem.watch.observer)(progress).is_break() {
+                problem.watch.interrupted.store(true, Ordering::Relaxed);
+            }
+        }
+        Ok(())
+    }
+
+    /// The states that add nothing to the present model.
+    pub fn flaws(&mut self, problem: &Problem) -> Result<Vec<Flaw>> {
+        if self.flaws.is_none() {
+            self.flaws = Some(Redundancy::new(&self.point, problem.packed)?.flaws());
+        }
+        Ok(self.flaws.clone().unwrap_or_default())
+    }
+
+    /// Takes over the model of a better run, as one update.
+    pub fn adopt(&mut self, other: Self) {
+        let trace = std::mem::take(&mut self.trace).into_iter().chain([other.point.log_likelihood]).collect();
+        *self = Self { trace, e_steps: self.e_steps + other.e_steps, ..other };
+    }
+
+    fn evaluate(&mut self, problem: &Problem, model: Model) -> Result<Point> {
+        self.e_steps += 1;
+        problem.evaluate(model)
+    }
+
+    fn update(&mut self, problem: &Problem) -> Result<()> {
+        let least_gain = problem.settings.tolerance * problem.size;
+        let (point, phase) = match std::mem::replace(&mut self.phase, Phase::Step) {
+            Phase::Jump(earlier) => self.jump(problem, &earlier)?,
+            phase => {
+                let point = self.evaluate(problem, self.point.next.clone())?;
+                // A jump could slip under a floor, and the objective leaves out priors other than the pseudocount.
+                let accelerate =
+                    !problem.settings.plain && problem.rules.priors.is_empty() && point.collapses.is_empty();
+                let moving = (point.objective - self.point.objective).abs() >= 1e-3 * least_gain;
+                let jump = matches!(phase, Phase::Step) && accelerate && moving;
+                (point, if jump { Phase::Jump(self.point.model.clone()) } else { Phase::Step })
+            }
+        };
+        (self.point, self.phase, self.flaws) = (point, phase, None);
+        if matches!(self.phase, Phase::Step) {
+            self.converged = (self.point.objective - self.cycle_start).abs() < least_gain;
+            self.cycle_start = self.point.objective;
+        }
+        Ok(())
+    }
+
+    /// SQUAREM's jump if it gains, straight away or after one settling update, and the ordinary update if not.
+    fn jump(&mut self, problem: &Problem, earlier: &Model) -> Result<(Point, Phase)> {
+        let course = Course::new([earlier, &self.point.model, &self.point.next], problem.rules);
+        let length = course.length.min(self.longest_step);
+        if length > 1.0 {
+            let target = course.jump(length).and_then(|model| problem.rules.conform(model).ok());
+            let landing =
+                target.and_then(|model| self.evaluate(problem, model).ok()).filter(|point| point.collapses.is_empty());
+            let outcome = match landing {
+                Some(point) if point.objective < self.point.objective => {
+                    self.evaluate(problem, point.next).ok().map(|point| (point, Phase::Step))
+                }
+                landing => landing.map(|point| (point, Phase::Settle)),
+            };
+            if let Some(outcome) = outcome.filter(|(point, _)| point.objective >= self.point.objective) {
+                self.longest_step *= if length == self.longest_step { STEP_GROWTH } else { 1.0 };
+                return Ok(outcome);
+            }
+            self.longest_step = (length / STEP_GROWTH).max(2.0);
+        }
+        Ok((self.evaluate(problem, self.point.next.clone())?, Phase::Step))
+    }
+}

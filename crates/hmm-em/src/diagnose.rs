@@ -1,0 +1,192 @@
+//! What is wrong with a fit, or worth knowing about it.
+
+use std::fmt;
+
+use hmm_core::emission::NEGLIGIBLE;
+use hmm_core::vector::{Lanes, Tile, TileMut, WIDTH, outer_products};
+use hmm_core::{Collector, Model, Packed, Result, Smoothed};
+
+use crate::climb::Point;
+
+/// A state that explains fewer observations than this share of one is unused.
+const UNUSED: f64 = 1e-3;
+/// Two states are twins if swapping their emissions costs less log-likelihood than this.
+const TWINS: f64 = 0.25;
+
+/// Something to know about a fit. States are given by name, or by number if they have none.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Warning {
+    /// A state's spread is held at its floor.
+    Collapsed {
+        /// The state.
+        state: String,
+        /// The column in which it has no spread.
+        column: String,
+        /// The expected number of observations in the state.
+        observations: f64,
+    },
+    /// A state explains no observation.
+    Unused(String),
+    /// Two states have the same emissions.
+    Twins(String, String),
+    /// A state is only ever the last of a sequence.
+    NeverLeft(String),
+    /// No sequence has a second step.
+    NoTransitions,
+    /// The flaw was repaired by restarting a state, which improved the fit.
+    Revived(Box<Warning>),
+    /// The cap on updates was reached.
+    NotConverged(usize),
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Collapsed { state, column, observations } => write!(
+                f,
+                "state {state} has collapsed in column {column}: its {observations:.0} observation(s) are constant there, or follow \
+                 from other columns, so its variance is held at a floor and the likelihood is inflated"
+            ),
+            Self::Unused(state) => {
+                write!(f, "state {state} is unused: it explains no observation, so it keeps its parameters")
+            }
+            Self::Twins(a, b) => {
+                write!(f, "states {a} and {b} are identical or indistinguishable in their emissions; try fewer states")
+            }
+            Self::NeverLeft(state) => {
+                write!(f, "state {state} only occurs at the end of a sequence, so its transitions were not estimated")
+            }
+            Self::NoTransitions => write!(f, "every sequence has a single step, so the transitions were not estimated"),
+            Self::Revived(flaw) => match flaw.as_ref() {
+                Self::Twins(a, b) => {
+                    write!(f, "states {a} and {b} were identical or indistinguishable, so state {b} was restarted")
+                }
+                Self::Unused(state) => write!(f, "state {state} was unused, so it was restarted"),
+                other => other.fmt(f),
+            },
+            Self::NotConverged(updates) => write!(f, "training did not converge in {updates} update(s)"),
+        }
+    }
+}
+
+/// A state that adds nothing to the model.
+#[derive(Clone, Copy)]
+pub(crate) enum Flaw {
+    Unused(usize),
+    /// The second is the spare one.
+    Twins(usize, usize),
+}
+
+impl Flaw {
+    pub fn spare(self) -> usize {
+        let (Self::Unused(state) | Self::Twins(_, state)) = self;
+        state
+    }
+
+    pub fn warning(self, model: &Model) -> Warning {
+        match self {
+            Self::Unused(state) => Warning::Unused(model.name(state)),
+            Self::Twins(a, b) => Warning::Twins(model.name(a), model.name(b)),
+        }
+    }
+}
+
+/// Sums P(state i) ln P(observation | state j) over the corpus.
+struct CrossFit<'a>(&'a Model);
+
+impl Collector for CrossFit<'_> {
+    fn size(&self) -> usize {
+        self.0.transitions().len()
+    }
+
+    fn collect(&self, chunk: &mut Smoothed, totals: &mut [f64]) {
+        /// How far below the best state's log-density another is cut off, to keep −∞ out of the sums.
+        const DEPTH: f64 = 1e3;
+        let (states, posteriors) = (self.0.states(), chunk.posteriors());
+        let mut logs = vec![Lanes::default(); posteriors.height() * states];
+        for (index, factor) in self.0.factors().iter().enumerate() {
+            let block = chunk.block(index);
+            factor.emission().log_densities(&block, &mut TileMut::new(&mut logs, states, states));
+            for row in logs.chunks_exact_mut(states) {
+                let mut best = [f64::MIN; WIDTH];
+                row.iter().for_each(|log| (0..WIDTH).for_each(|lane| best[lane] = best[lane].max(log.0[lane])));
+                row.iter_mut()
+                    .for_each(|log| (0..WIDTH).for_each(|lane| log.0[lane] = (log.0[lane] - best[lane]).max(-DEPTH)));
+            }
+            outer_products(block.level, posteriors, Tile::new(&logs, states, states), totals);
+        }
+    }
+}
+
+/// How much a model needs each of its states.
+pub(crate) struct Redundancy {
+    /// The log-likelihood lost if state `i`'s observations were given state `j`'s emissions, at `i * states + j`.
+    losses: Vec<f64>,
+    occupancy: Vec<f64>,
+}
+
+impl Redundancy {
+    pub fn new(point: &Point, packed: &Packed) -> Result<Self> {
+        let (states, fits) = (point.model.states(), packed.smooth(&point.model, &CrossFit(&point.model))?.totals);
+        let losses = (0..fits.len()).map(|index| fits[index / states * (states + 1)] - fits[index]).collect();
+        Ok(Self { losses, occupancy: point.occupancy.clone() })
+    }
+
+    /// The states, from the one that another could best stand in for.
+    pub fn most_dispensable(&self) -> Vec<usize> {
+        let states = self.occupancy.len();
+        let loss = |i: usize| {
+            (0..states).filter(|&j| j != i).map(|j| self.losses[i * states + j]).fold(f64::INFINITY, f64::min)
+        };
+        let mut order: Vec<_> = (0..states).map(|state| (loss(state), state)).collect();
+        order.sort_by(|a, b| a.0.total_cmp(&b.0));
+        order.into_iter().map(|(_, state)| state).collect()
+    }
+
+    /// At most one flaw for each state.
+    pub fn flaws(&self) -> Vec<Flaw> {
+        let states = self.occupancy.len();
+        let used = |state: usize| {
+            self.occupancy[state] >= UNUSED * (self.occupancy.iter().sum::<f64>() / states as f64).min(1.0)
+        };
+        let alike = |i: usize, j: usize| self.losses[i * states + j].abs() + self.losses[j * states + i].abs() < TWINS;
+        let flaw = |j: usize| match used(j) {
+            false => Some(Flaw::Unused(j)),
+            true => (0..j).find(|&i| alike(i, j) && used(i)).map(|i| Flaw::Twins(i, j)),
+        };
+        (0..states).filter_map(flaw).collect()
+    }
+}
+
+/// The warnings about a point, given its flaws. `shown` is its model with the states in their final `order`.
+pub(crate) fn warnings(point: &Point, flaws: &[Flaw], shown: &Model, order: &[usize]) -> Vec<Warning> {
+    let position = |state: usize| order.iter().position(|&old| old == state).unwrap_or(state);
+    let name = |state: usize| shown.name(position(state));
+    let mut warnings: Vec<_> = flaws
+        .iter()
+        .map(|&flaw| match flaw {
+            Flaw::Unused(state) => Flaw::Unused(position(state)),
+            Flaw::Twins(a, b) => Flaw::Twins(position(a).min(position(b)), position(a).max(position(b))),
+        })
+        .map(|flaw| flaw.warning(shown))
+        .collect();
+    for &state in order {
+        warnings.extend(point.collapses.iter().filter(|(_, collapse)| collapse.state == state).map(
+            |(factor, collapse)| Warning::Collapsed {
+                state: name(state),
+                column: shown.factors()[*factor].schema().columns[collapse.column].clone(),
+                observations: point.occupancy[state],
+            },
+        ));
+    }
+    if point.departures.iter().all(|&departures| departures <= NEGLIGIBLE) {
+        warnings.push(Warning::NoTransitions);
+    } else {
+        let never_left = |&&state: &&usize| {
+            point.departures[state] < UNUSED * point.occupancy[state] && point.occupancy[state] > UNUSED
+        };
+        warnings.extend(order.iter().filter(never_left).map(|&state| Warning::NeverLeft(name(state))));
+    }
+    warnings
+}

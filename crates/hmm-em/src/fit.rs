@@ -1,0 +1,88 @@
+//! What training reports, as it goes and at its end.
+
+use std::fmt;
+
+use hmm_core::Model;
+
+use crate::Warning;
+
+/// Why training ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// The gain per observation fell below the tolerance.
+    Converged,
+    /// The cap on updates was reached first.
+    MaxIterations,
+    /// The observer asked to stop.
+    Interrupted,
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Converged => "converged",
+            Self::MaxIterations => "max-iterations",
+            Self::Interrupted => "interrupted",
+        })
+    }
+}
+
+/// The state of training after an update.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// Whether this is one of many brief runs, possibly on a sample, rather than the final one.
+    pub searching: bool,
+    /// Updates of this run so far.
+    pub iteration: usize,
+    /// Its log-likelihood now.
+    pub log_likelihood: f64,
+}
+
+/// A trained model and the story of its training.
+#[derive(Clone, Debug)]
+pub struct Fit {
+    /// The model.
+    pub model: Model,
+    /// Its log-likelihood on the training corpus, jointly with the labels if there were any.
+    pub log_likelihood: f64,
+    /// `trace[k]` is the winning start's log-likelihood after `k` updates on the whole corpus.
+    pub trace: Vec<f64>,
+    /// Why training ended.
+    pub stop: Stop,
+    /// How many parameters were free.
+    pub parameters: usize,
+    /// The number of observations, each counted by its sequence's weight.
+    pub sample_size: f64,
+    /// The expected number of observations in each state.
+    pub occupancy: Vec<f64>,
+    /// How many starts were tried.
+    pub starts: usize,
+    /// How many of them were seen to reach the best value. The others were lower, or dropped while still climbing.
+    pub starts_at_best: usize,
+    /// The E-steps of the winning start on the whole corpus, rejected extrapolations included.
+    pub e_steps: usize,
+    /// What the user should know about the result.
+    pub warnings: Vec<Warning>,
+}
+
+impl Fit {
+    /// The number of updates.
+    pub fn iterations(&self) -> usize {
+        self.trace.len() - 1
+    }
+
+    /// Akaike's information criterion. Lower is better.
+    pub fn aic(&self) -> f64 {
+        2.0 * self.parameters as f64 - 2.0 * self.log_likelihood
+    }
+
+    /// The Bayesian information criterion. Lower is better.
+    pub fn bic(&self) -> f64 {
+        self.parameters as f64 * self.sample_size.ln() - 2.0 * self.log_likelihood
+    }
+
+    /// Whether a state has collapsed onto a point, so that the likelihood says more about the floor than the data.
+    pub fn is_degenerate(&self) -> bool {
+        self.warnings.iter().any(|warning| matches!(warning, Warning::Collapsed { .. }))
+    }
+}

@@ -1,0 +1,207 @@
+//! Starting models. Each comes from a rough division of some observations among the states: the families guess
+//! from each state's moments, and one labelled update turns the division into parameters.
+
+mod kmeans;
+mod points;
+
+use std::ops::Range;
+
+use hmm_core::emission::{Factor, Moments};
+use hmm_core::{
+    Codes, Column, Corpus, Model, Packed, Packing, Parameter, Random, Result, Symbols, Tie, Unseen, Values,
+};
+use rand::{RngExt, SeedableRng};
+
+use self::points::{Items, Space};
+use crate::moves::soften;
+use crate::template::filled;
+use crate::{Rules, Statistics, Topology};
+
+/// Stretches of the corpus, spread evenly over it, that hold about `rows` observations; `None` if that is over half.
+pub(crate) fn sample(corpus: &Corpus, rows: usize, random: &mut Random) -> Result<Option<Corpus>> {
+    /// Enough stretches to fill the lanes twice.
+    const FEWEST: usize = 32;
+    let total = corpus.observations();
+    if total <= 2 * rows {
+        return Ok(None);
+    }
+    let longest = rows / FEWEST;
+    let typical = (total / corpus.sequences()).min(longest);
+    let (mut stretches, mut taken): (Vec<Range<usize>>, _) = (Vec::new(), 0);
+    let mut next = 0;
+    while next < total {
+        // Skips ahead to keep the share of rows taken constant, on average.
+        let due = ((taken as f64 + random.random::<f64>() * typical as f64) / rows as f64 * total as f64) as usize;
+        let row = due.max(next);
+        if row >= total {
+            break;
+        }
+        let sequence = corpus.rows(corpus.place(row).sequence);
+        let first = if sequence.len() <= longest { sequence.start } else { row.min(sequence.end - longest).max(next) };
+        next = sequence.end.min(first + longest);
+        taken += next - first;
+        stretches.push(first..next);
+    }
+    corpus.excerpt(&stretches).map(Some)
+}
+
+/// Proposes starts for one template on one corpus.
+pub(crate) struct Proposer<'a> {
+    template: &'a Model,
+    rules: Rules,
+    topology: Topology,
+    seed: u64,
+    /// The observations that are divided among the states, with the model's columns in the model's order.
+    corpus: Corpus,
+    /// Each row's known state plus 1, or 0.
+    known: Option<Vec<u32>>,
+    space: Space,
+}
+
+impl<'a> Proposer<'a> {
+    pub fn new(template: &'a Model, packed: &Packed, rules: &Rules, topology: Topology, seed: u64) -> Result<Self> {
+        let (whole, mut random) = (packed.corpus(), Random::seed_from_u64(seed));
+        let lengths = (0..whole.sequences()).map(|sequence| whole.rows(sequence).len());
+        let mut corpus = Corpus::new(packed.columns().cloned().collect(), lengths)?;
+        let known = whole.labels().map(|labels| {
+            let state_of = |label: &String| (0..template.states()).position(|state| template.name(state) == *label);
+            let states: Vec<_> =
+                labels.alphabet().iter().map(|label| state_of(label).map_or(0, |state| state as u32 + 1)).collect();
+            (0..whole.observations())
+                .map(|row| labels.codes().get(row).checked_sub(1).map_or(0, |label| states[label as usize]))
+                .collect()
+        });
+        if known.is_none() && topology == Topology::Ergodic {
+            let symbols: usize = template.factors().iter().map(|factor| factor.schema().symbols.len()).sum();
+            let rows = (100 * template.states()).max(if symbols > 0 { 16_384.max(50 * symbols) } else { 1024 });
+            corpus = sample(&corpus, rows, &mut random)?.unwrap_or(corpus);
+        }
+        let rules = Rules { pseudocount: 0.0, priors: Vec::new(), stationary: false, scales: rules.scales.clone() };
+        let space = Space::new(&corpus, &rules.scales.concat(), template.states());
+        Ok(Self { template, rules, topology, seed, corpus, known, space })
+    }
+
+    /// Whether the labels leave nothing for further starts to vary.
+    pub fn is_fully_labelled(&self) -> bool {
+        self.known.as_ref().is_some_and(|known| !known.contains(&0))
+    }
+
+    /// Start number `index`. Successive ones take turns among ways to divide the observations.
+    pub fn propose(&self, index: usize) -> Result<Model> {
+        let mut random = Random::seed_from_u64(self.seed ^ (index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let states = self.template.states();
+        let (mut division, block) = match self.topology {
+            _ if self.is_fully_labelled() => (vec![0; self.corpus.observations()], 1),
+            Topology::Ergodic => {
+                let items = Items::new(&self.space, &self.corpus, index, states, &mut random);
+                (items.divide(states, index, &mut random), items.block)
+            }
+            _ => (self.divide_in_order(index, &mut random), 1),
+        };
+        if let Some(known) = &self.known {
+            follow_labels(&mut division, known, states, self.topology == Topology::Ergodic, index);
+        }
+        let guess = self.guess(&division, &mut random)?;
+        let mut labels = Codes::default();
+        labels.extend(states as u32, division.into_iter());
+        let names: Vec<_> = (0..states).map(|state| state.to_string()).collect();
+        let corpus = self.corpus.clone().with_labels(Symbols::new(names, labels))?;
+        let packed =
+            Packed::new(&guess, &corpus, Packing { labels: true, unseen: Unseen::Missing, ..Packing::default() })?;
+        let counted = self.rules.maximise(&guess, &Statistics::expected(&guess, &packed)?)?;
+        let doubt = if block > 1 || self.known.is_some() { 0.05 } else { random.random_range(0.05..0.5) };
+        filled(self.template, &soften(&counted, 0.2 / block as f64, doubt)?)
+    }
+
+    /// Gives the states consecutive parts of every sequence: equal ones first, and then random ones.
+    fn divide_in_order(&self, index: usize, random: &mut Random) -> Vec<u32> {
+        let mut total = 0.0;
+        let mut next_end = |_| {
+            total += if index == 0 { 1.0 } else { random.random_range(0.1..1.0_f64).powi(2) };
+            total
+        };
+        let ends: Vec<f64> = (0..self.template.states()).map(&mut next_end).collect();
+        let state = |share: f64| ends.partition_point(|&end| end <= share * total).min(ends.len() - 1) as u32 + 1;
+        let lengths = (0..self.corpus.sequences()).map(|sequence| self.corpus.rows(sequence).len());
+        lengths.flat_map(|length| (0..length).map(move |step| state(step as f64 / length as f64))).collect()
+    }
+
+    /// Each family's guess from the moments of each state's observations, under a uniform chain.
+    fn guess(&self, division: &[u32], random: &mut Random) -> Result<Model> {
+        let states = self.template.states();
+        let (mut columns, mut factors) = (self.corpus.columns().iter(), Vec::new());
+        for (factor, scales) in self.template.factors().iter().zip(&self.rules.scales) {
+            let moments: Vec<_> = scales
+                .iter()
+                .zip(&mut columns)
+                .filter_map(|(&scale, column)| moments(column, scale, division, states))
+                .collect();
+            let mut parameters: Vec<_> =
+                factor.parameters().iter().map(|own| Parameter::new(own.shape.clone(), Vec::new())).collect();
+            for state in 0..states {
+                let of_state: Vec<_> = moments.iter().map(|column| column[state]).collect();
+                for (parameter, values) in
+                    parameters.iter_mut().zip(factor.family().guess(factor.schema(), &of_state, random))
+                {
+                    match parameter.shape.tie {
+                        Tie::States if state > 0 => parameter.values.extend_from_within(..values.len()),
+                        _ => parameter.values.extend(values),
+                    }
+                }
+            }
+            factors.push(Factor::with_parameters(factor, parameters)?);
+        }
+        let uniform = 1.0 / states as f64;
+        Model::new(vec![uniform; states], vec![uniform; states * states], factors)
+    }
+}
+
+/// The moments of a numeric column in each state. A state with no values borrows those of another.
+fn moments(column: &Column, scale: f64, division: &[u32], states: usize) -> Option<Vec<Moments>> {
+    let Values::Numbers(numbers) = column.values() else { return None };
+    // Count, first value, and sums of deviations from it and of their squares. Entry 0 is for unassigned rows.
+    let mut sums = vec![[0.0; 4]; states + 1];
+    for (&x, &state) in numbers.values().iter().zip(division).filter(|(x, _)| !x.is_nan()) {
+        let [count, origin, sum, squares] = &mut sums[state as usize];
+        *origin = if *count == 0.0 { x } else { *origin };
+        *count += 1.0;
+        *sum += x - *origin;
+        *squares += (x - *origin).powi(2);
+    }
+    let largest = sums
+        .iter()
+        .copied()
+        .max_by(|a, b| a[0].total_cmp(&b[0]))
+        .filter(|sums| sums[0] > 0.0)
+        .unwrap_or([1.0, 0.0, 0.0, 0.0]);
+    let of_state = |&own: &[f64; 4]| {
+        let [count, origin, sum, squares] = if own[0] > 0.0 { own } else { largest };
+        // One imagined observation a tenth of the scale away keeps a lone value's spread above 0.
+        let scatter = (squares - sum * sum / count).max(0.0) + (0.1 * scale).powi(2);
+        Moments { mean: origin + sum / count, deviation: (scatter / count).sqrt() }
+    };
+    Some(sums[1..].iter().map(of_state).collect())
+}
+
+/// Makes a division agree with the known states, renaming its clusters after the labels that they overlap most.
+/// The first start leaves unlabelled rows unassigned, except for states that have no labels.
+fn follow_labels(division: &mut [u32], known: &[u32], states: usize, rename: bool, index: usize) {
+    let mut overlaps = vec![0_usize; states * states];
+    let mut labelled = vec![false; states + 1];
+    for (&cluster, &state) in division.iter().zip(known).filter(|pair| *pair.1 > 0) {
+        overlaps[cluster.saturating_sub(1) as usize * states + state as usize - 1] += 1;
+        labelled[state as usize] = true;
+    }
+    let mut names: Vec<_> = (0..=states as u32).map(|cluster| if rename { 0 } else { cluster }).collect();
+    let mut pairs: Vec<_> = (0..overlaps.len()).collect();
+    pairs.sort_by_key(|&pair| std::cmp::Reverse(overlaps[pair]));
+    for (cluster, state) in pairs.into_iter().map(|pair| (pair / states + 1, (pair % states + 1) as u32)) {
+        if names[cluster] == 0 && !names.contains(&state) {
+            names[cluster] = state;
+        }
+    }
+    for (cluster, &state) in division.iter_mut().zip(known) {
+        let guessed = names[*cluster as usize];
+        *cluster = if state > 0 || index == 0 && labelled[guessed as usize] { state } else { guessed };
+    }
+}

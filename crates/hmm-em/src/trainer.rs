@@ -1,0 +1,154 @@
+//! The whole job, from a corpus to a fit.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use hmm_core::emission::Family;
+use hmm_core::{Corpus, Error, Model, Packed, Packing, Parameter, Result};
+
+use crate::climb::{Climb, Problem, Watch, sample_size};
+use crate::search::{Found, revive, search};
+use crate::{Fit, Group, Progress, Rules, Settings, Stop, Topology, Warning, diagnose, moves, template};
+
+/// Fits a model to a corpus. If the corpus has labels or weights, they are used.
+#[derive(Clone, Debug)]
+pub struct Trainer {
+    form: Form,
+    settings: Settings,
+    /// Further starts, to compete with the proposed ones.
+    hints: Vec<Model>,
+}
+
+#[derive(Clone, Debug)]
+enum Form {
+    /// To be worked out from the corpus.
+    Open { states: Option<usize>, groups: Vec<Group> },
+    /// That of a model, whose values are the first start if `start` is set.
+    Given { model: Model, start: bool },
+}
+
+impl Trainer {
+    /// Fits `states` states with one family for all columns.
+    pub fn new(states: usize, family: impl Family + 'static) -> Self {
+        Self::mixed(Some(states), vec![Group { columns: Vec::new(), family: Arc::new(family) }])
+    }
+
+    /// Fits a family to each group of columns. Without `states`, there is one state for each of the corpus's labels.
+    pub fn mixed(states: Option<usize>, groups: Vec<Group>) -> Self {
+        Self::of(Form::Open { states, groups })
+    }
+
+    /// Goes on from `model`. Zeros in its start and transition probabilities, and its frozen entries, are constraints.
+    pub fn from_model(model: Model) -> Self {
+        Self::of(Form::Given { model, start: true })
+    }
+
+    /// Fits a model with the families, alphabets and constraints of `template`, from fresh starts.
+    pub fn from_template(template: Model) -> Self {
+        Self::of(Form::Given { model: template, start: false })
+    }
+
+    fn of(form: Form) -> Self {
+        Self { form, settings: Settings::default(), hints: Vec::new() }
+    }
+
+    /// Replaces the default settings.
+    #[must_use]
+    pub fn with(self, settings: Settings) -> Self {
+        Self { settings, ..self }
+    }
+
+    /// A model of the form that [`fit`](Self::fit) would return for this corpus. Fits of parts of the corpus
+    /// [`from_template`](Self::from_template) share its alphabets.
+    pub fn template(&self, corpus: &Corpus) -> Result<Model> {
+        match &self.form {
+            Form::Open { states, groups } => template::blank(*states, groups, corpus, &self.settings),
+            Form::Given { model, .. } => Ok(model.clone()),
+        }
+    }
+
+    /// Trains. The same corpus and settings give the same bits on any number of threads.
+    pub fn fit(&self, corpus: &Corpus) -> Result<Fit> {
+        self.fit_observed(corpus, &|_| ControlFlow::Continue(()))
+    }
+
+    /// Trains, telling `observer` of every update, possibly from several threads at once.
+    /// If it breaks, the best model so far is returned with [`Stop::Interrupted`].
+    pub fn fit_observed(
+        &self,
+        corpus: &Corpus,
+        observer: &(dyn Fn(Progress) -> ControlFlow<()> + Sync),
+    ) -> Result<Fit> {
+        let settings = &self.settings;
+        settings.validate()?;
+        let given = matches!(self.form, Form::Given { start: true, .. });
+        if matches!(self.form, Form::Open { .. })
+            && settings.freeze.iter().any(|name| name != "start" && name != "transitions")
+        {
+            return Err(Error::Settings("emissions can only be frozen at the values of a starting model".into()));
+        }
+        let declared = self.template(corpus)?;
+        let (states, observations) = (declared.states(), corpus.observations());
+        if !given && states > observations {
+            return Err(Error::Corpus(format!("{states} states cannot be fitted to {observations} observations")));
+        }
+        let template = template::with_constraints(&declared, settings)?;
+        let packing = Packing { keep: true, labels: true, unseen: settings.unseen, ..Packing::default() };
+        let packed = Packed::new(&template, corpus, packing)?;
+        let rules = Rules::new(&template, &packed, settings)?;
+        let watch = Watch { observer, interrupted: false.into() };
+        let problem = Problem { packed: &packed, rules: &rules, settings, watch: &watch, size: sample_size(corpus) };
+
+        let restarts = settings.restarts.or((given || settings.plain || states == 1).then_some(1));
+        let Found { mut climb, starts, starts_at_best } = if given && restarts == Some(1) {
+            Found { climb: Climb::new(&problem, template.clone())?, starts: 1, starts_at_best: 1 }
+        } else {
+            let hints = self.hints.iter().filter_map(|hint| template::filled(&template, hint).ok());
+            search(
+                &problem,
+                &template,
+                &given.then(|| template.clone()).into_iter().chain(hints).collect::<Vec<_>>(),
+                restarts,
+            )?
+        };
+        climb.run(&problem, usize::MAX, false)?;
+        let mut warnings = if settings.plain { Vec::new() } else { revive(&problem, &template, &mut climb)? };
+
+        let symmetric = declared.names().is_none() && declared.parameters().all(|parameter| parameter.fixed.is_none());
+        let order = if !given && symmetric && settings.topology == Topology::Ergodic {
+            // The numbers in earlier warnings would no longer match.
+            warnings.clear();
+            moves::canonical_order(&climb.point.model, &rules.scales)
+        } else {
+            (0..states).collect()
+        };
+        // The result carries the user's frozen entries, but not the constraints of this one run.
+        let released = |(fitted, declared): (&Parameter, &Parameter)| Parameter {
+            fixed: declared.fixed.clone(),
+            ..fitted.clone()
+        };
+        let model = declared
+            .with_parameters(climb.point.model.parameters().zip(declared.parameters()).map(released).collect())?;
+        let model = if order.is_sorted() { model } else { model.reordered(&order)? };
+        let flaws = climb.flaws(&problem)?;
+        warnings.extend(diagnose::warnings(&climb.point, &flaws, &model, &order));
+        let stop =
+            if watch.is_interrupted() { Stop::Interrupted } else { climb.stop(&problem).unwrap_or(Stop::Interrupted) };
+        if stop == Stop::MaxIterations && settings.tolerance > 0.0 {
+            warnings.push(Warning::NotConverged(settings.max_iterations));
+        }
+        Ok(Fit {
+            model,
+            log_likelihood: climb.point.log_likelihood,
+            stop,
+            parameters: climb.point.model.free_parameters(),
+            sample_size: problem.size,
+            occupancy: order.iter().map(|&state| climb.point.occupancy[state]).collect(),
+            starts,
+            starts_at_best,
+            e_steps: climb.e_steps,
+            trace: climb.trace,
+            warnings,
+        })
+    }
+}
