@@ -50,20 +50,25 @@ impl Model {
         Ok(Self { chain: Arc::new(chain), factors, names: None, compiled: Arc::default() })
     }
 
+    /// Takes `start` and `transitions` as parameters, which may have frozen entries.
+    pub fn from_parameters(chain: Vec<Parameter>, factors: Vec<Factor>) -> Result<Self> {
+        let shapes = Self::chain_shapes(chain.first().map_or(0, |start| start.values.len()))?;
+        match <[Parameter; 2]>::try_from(chain) {
+            Ok(chain) if shapes.iter().eq(chain.iter().map(|given| &given.shape)) => Self::build(chain, factors),
+            _ => Err(Error::Model("these are not a start distribution and its transition matrix".into())),
+        }
+    }
+
     /// The same families and columns with other values, listed as [`parameters`](Self::parameters) lists them.
     pub fn with_parameters(&self, parameters: Vec<Parameter>) -> Result<Self> {
-        let mismatch = || Error::Model("these are not the parameters of this model".into());
         if parameters.len() != self.parameters().count() {
-            return Err(mismatch());
+            return Err(Error::Model("these are not the parameters of this model".into()));
         }
         let mut parameters = parameters.into_iter();
-        let chain = [parameters.next().ok_or_else(mismatch)?, parameters.next().ok_or_else(mismatch)?];
-        if !Self::chain_shapes(chain[0].values.len())?.iter().eq(chain.iter().map(|given| &given.shape)) {
-            return Err(mismatch());
-        }
+        let chain = parameters.by_ref().take(self.chain.len()).collect();
         let rebuild =
             |factor: &Factor| factor.with_parameters(parameters.by_ref().take(factor.parameters().len()).collect());
-        let mut model = Self::build(chain, self.factors.iter().map(rebuild).collect::<Result<_>>()?)?;
+        let mut model = Self::from_parameters(chain, self.factors.iter().map(rebuild).collect::<Result<_>>()?)?;
         model.names = self.names.clone().filter(|names| names.len() == model.states());
         Ok(model)
     }
@@ -94,13 +99,7 @@ impl Model {
         let mut parameters: Vec<_> = self.parameters().cloned().collect();
         let mut found = false;
         for parameter in parameters.iter_mut().filter(|parameter| parameter.shape.name == name) {
-            let axes = &parameter.shape.axes;
-            if index.len() > axes.len() || index.iter().zip(axes).any(|(position, axis)| position >= axis) {
-                return Err(Error::Settings(format!("{name} has the shape {axes:?}, so it has no entry {index:?}")));
-            }
-            let below: usize = axes[index.len()..].iter().product();
-            let number = index.iter().zip(axes).fold(0, |number, (position, axis)| number * axis + position);
-            parameter.fix(|entry, _| entry / below == number);
+            parameter.freeze(&[index])?;
             found = true;
         }
         if !found {

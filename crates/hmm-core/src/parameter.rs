@@ -120,6 +120,24 @@ impl Parameter {
         self.fixed = fixed.contains(&true).then_some(fixed);
     }
 
+    /// Also holds fixed all that lies below each of `indices`, which give positions on the leading axes.
+    pub fn freeze(&mut self, indices: &[impl AsRef<[usize]>]) -> Result<()> {
+        let Shape { name, axes, .. } = &self.shape;
+        let mut held = vec![false; self.values.len()];
+        for index in indices.iter().map(AsRef::as_ref) {
+            if index.len() > axes.len() || index.iter().zip(axes).any(|(position, axis)| position >= axis) {
+                return Err(Error::Model(format!(
+                    "{name} has the shape {axes:?}, so it has no entry {index:?} to freeze"
+                )));
+            }
+            let below: usize = axes[index.len()..].iter().product();
+            let number = index.iter().zip(axes).fold(0, |number, (position, axis)| number * axis + position);
+            held[number * below..][..below].fill(true);
+        }
+        self.fix(|entry, _| held[entry]);
+        Ok(())
+    }
+
     /// The parameter with state `k` taken from state `order[k]`.
     pub fn of_states(&self, order: &[usize]) -> Self {
         let size = self.shape.per_state();

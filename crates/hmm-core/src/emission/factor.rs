@@ -73,31 +73,36 @@ pub struct Factor {
 impl Factor {
     /// Takes the values of each of the family's parameters, in its order, state after state.
     pub fn new(family: Arc<dyn Family>, schema: Schema, states: usize, values: Vec<Vec<f64>>) -> Result<Self> {
-        if let Some(symbol) = repeated(schema.symbols.iter()) {
-            return Err(Error::Model(format!("the symbol {symbol:?} is listed twice")));
-        }
         let shapes = schema.shapes(family.as_ref(), states)?;
         if shapes.len() != values.len() {
             let names: Vec<_> = shapes.iter().map(|shape| shape.name).collect();
             return Err(Error::Model(format!("a {} emission takes {}", family.name(), names.join(" and "))));
         }
         let parameters = shapes.into_iter().zip(values).map(|(shape, values)| Parameter::new(shape, values));
-        Self::build(family, Arc::new(schema), parameters.collect())
+        Self::from_parameters(family, schema, parameters.collect())
     }
 
-    fn build(family: Arc<dyn Family>, schema: Arc<Schema>, parameters: Arc<[Parameter]>) -> Result<Self> {
-        parameters.iter().try_for_each(Parameter::validate)?;
-        let emission = family.emission(&schema, &parameters)?.into();
-        Ok(Self { family, schema, parameters, emission })
+    /// Takes the family's parameters, which may have frozen entries.
+    pub fn from_parameters(family: Arc<dyn Family>, schema: Schema, parameters: Vec<Parameter>) -> Result<Self> {
+        if let Some(symbol) = repeated(schema.symbols.iter()) {
+            return Err(Error::Model(format!("the symbol {symbol:?} is listed twice")));
+        }
+        Self::build(family, Arc::new(schema), parameters.into())
     }
 
     /// The same family and columns with other parameters, possibly for another number of states.
     pub fn with_parameters(&self, parameters: Vec<Parameter>) -> Result<Self> {
-        let states = parameters.first().and_then(|first| first.shape.axes.first().copied()).unwrap_or(0);
-        if !self.schema.shapes(self.family.as_ref(), states)?.iter().eq(parameters.iter().map(|given| &given.shape)) {
-            return Err(Error::Model(format!("these are not the parameters of this {} emission", self.family.name())));
-        }
         Self::build(self.family.clone(), self.schema.clone(), parameters.into())
+    }
+
+    fn build(family: Arc<dyn Family>, schema: Arc<Schema>, parameters: Arc<[Parameter]>) -> Result<Self> {
+        let states = parameters.first().and_then(|first| first.shape.axes.first().copied()).unwrap_or(0);
+        if !schema.shapes(family.as_ref(), states)?.iter().eq(parameters.iter().map(|given| &given.shape)) {
+            return Err(Error::Model(format!("these are not the parameters of this {} emission", family.name())));
+        }
+        parameters.iter().try_for_each(Parameter::validate)?;
+        let emission = family.emission(&schema, &parameters)?.into();
+        Ok(Self { family, schema, parameters, emission })
     }
 
     /// Its family.

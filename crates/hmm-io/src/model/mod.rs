@@ -1,0 +1,119 @@
+//! Model files. JSON is for people and other programs; the binary form is smaller and quicker.
+//! Both hold every bit of a model. `docs/model-files.md` describes them.
+
+mod binary;
+mod json;
+mod record;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use hmm_core::Model;
+use hmm_core::emission::Families;
+use serde::{Deserialize, Serialize};
+
+use self::record::Record;
+use crate::output::{self, WriteError};
+
+/// The version of both formats that this release writes.
+pub const VERSION: u32 = 1;
+
+/// A file that does not hold a valid model.
+#[derive(Debug, thiserror::Error)]
+pub enum ModelError {
+    /// The file could not be read.
+    #[error("cannot read {}: {cause}", path.display())]
+    Read {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The contents are damaged or invalid.
+    #[error("{}: {cause}", path.display())]
+    Invalid {
+        /// The file.
+        path: PathBuf,
+        /// The place in it, and what is wrong there.
+        cause: String,
+    },
+}
+
+/// How a model's training data was read, so that new data needs no flags.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Provenance {
+    /// The column that names each row's sequence.
+    pub sequence: Option<String>,
+    /// The column that orders each sequence.
+    pub time: Option<String>,
+    /// `long` or `wide`, if the data was a table.
+    pub layout: Option<String>,
+    /// The columns that hold the steps of a wide table, or the field of an annotated text, if they were named.
+    pub cells: Option<String>,
+    /// `words` or `chars`, if the data was text.
+    pub tokens: Option<String>,
+    /// How many sequences the start distribution was estimated from, if it was.
+    pub sequences: Option<u64>,
+}
+
+/// The contents of a model file.
+#[derive(Clone, Debug)]
+pub struct ModelFile {
+    /// The model.
+    pub model: Model,
+    /// How its training data was read.
+    pub provenance: Provenance,
+    /// What was adjusted on loading, such as rounded probabilities. Not saved.
+    pub notes: Vec<String>,
+}
+
+impl From<Model> for ModelFile {
+    fn from(model: Model) -> Self {
+        Self { model, provenance: Provenance::default(), notes: Vec::new() }
+    }
+}
+
+impl ModelFile {
+    /// Reads and validates a file of either format, whatever its name.
+    pub fn load(path: &Path, families: &Families) -> Result<Self, ModelError> {
+        let bytes = std::fs::read(path).map_err(|cause| ModelError::Read { path: path.into(), cause })?;
+        Self::from_bytes(&bytes, families)
+            .map_err(|cause| ModelError::Invalid { path: path.into(), cause: cause.to_string() })
+    }
+
+    /// Decodes and validates the bytes of either format.
+    pub fn from_bytes(bytes: &[u8], families: &Families) -> hmm_core::Result<Self> {
+        let record = if binary::is_binary(bytes) { binary::decode(bytes)? } else { json::decode(bytes)? };
+        record.into_file(families)
+    }
+
+    /// Writes the file atomically: binary if its name ends in `.bin`, and JSON otherwise.
+    pub fn save(&self, path: &Path) -> Result<(), WriteError> {
+        let binary = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("bin"));
+        output::write(path, |out| if binary { self.write_binary(out) } else { self.write_json(out) })
+    }
+
+    /// Writes the JSON form.
+    pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        json::encode(&Record::of(self), out)
+    }
+
+    /// Writes the binary form.
+    pub fn write_binary(&self, out: &mut dyn Write) -> io::Result<()> {
+        binary::encode(&Record::of(self), out)
+    }
+}
+
+fn invalid(cause: impl Into<String>) -> hmm_core::Error {
+    hmm_core::Error::Model(cause.into())
+}
+
+fn check_version(version: u64) -> hmm_core::Result<()> {
+    if version != u64::from(VERSION) {
+        return Err(invalid(format!(
+            "the format version is {version}, but this program reads version {VERSION}; a newer release may read it"
+        )));
+    }
+    Ok(())
+}

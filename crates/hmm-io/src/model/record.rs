@@ -1,0 +1,190 @@
+//! A model as plain data, common to both formats, and its validation.
+//!
+//! The binary format is these types in field order. Changing them needs a new version and a migration.
+
+use hmm_core::emission::{Factor, Families, Schema, Support};
+use hmm_core::{Column, Domain, Model, Parameter, Result, Shape, Tie};
+use serde::{Deserialize, Serialize};
+
+use super::{ModelFile, Provenance, invalid};
+
+/// Sums this close to 1 are kept bit for bit.
+const EXACT: f64 = 1e-9;
+/// Sums this close to 1 are taken for rounded figures, such as three times 0.33.
+const ROUNDED: f64 = 0.021;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Record {
+    pub states: Option<Vec<String>>,
+    /// `start` and `transitions`.
+    pub chain: Vec<Array>,
+    pub emissions: Vec<EmissionRecord>,
+    pub provenance: Provenance,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct EmissionRecord {
+    pub family: String,
+    pub options: Vec<(String, String)>,
+    pub columns: Vec<String>,
+    pub symbols: Vec<String>,
+    pub arrays: Vec<Array>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Array {
+    pub name: String,
+    pub axes: Vec<usize>,
+    pub values: Vec<f64>,
+    /// The entries held fixed, each as an index on the leading axes. An empty index is the whole array.
+    pub frozen: Vec<Vec<usize>>,
+}
+
+impl Array {
+    fn of(parameter: &Parameter) -> Self {
+        let mut frozen = Vec::new();
+        if let Some(fixed) = &parameter.fixed {
+            list_frozen(fixed, &parameter.shape.axes, &mut Vec::new(), &mut frozen);
+        }
+        Self {
+            name: parameter.shape.name.into(),
+            axes: parameter.shape.axes.clone(),
+            values: parameter.values.clone(),
+            frozen,
+        }
+    }
+
+    fn into_parameter(self, shape: Shape, notes: &mut Vec<String>) -> Result<Parameter> {
+        let (name, axes, states) = (shape.name, &shape.axes, shape.axes[0]);
+        let values = match shape.tie {
+            _ if self.axes == *axes => self.values,
+            // Shared values may be written once.
+            Tie::States if self.axes == axes[1..] => self.values.repeat(states),
+            Tie::Columns
+                if self.axes == axes[..axes.len() - 1] || self.axes == [&axes[..axes.len() - 1], &[1]].concat() =>
+            {
+                self.values.iter().flat_map(|&value| std::iter::repeat_n(value, shape.row_length())).collect()
+            }
+            _ => {
+                return Err(invalid(format!(
+                    "{name} must have the shape {axes:?}, state first, but has the shape {:?}",
+                    self.axes
+                )));
+            }
+        };
+        let mut parameter = Parameter::new(shape, values);
+        if parameter.shape.domain == Domain::Distribution {
+            renormalise(&mut parameter, notes);
+        }
+        parameter.validate()?;
+        parameter.freeze(&self.frozen)?;
+        Ok(parameter)
+    }
+}
+
+/// Lists the largest blocks that are fixed throughout.
+fn list_frozen(fixed: &[bool], axes: &[usize], index: &mut Vec<usize>, frozen: &mut Vec<Vec<usize>>) {
+    if !fixed.contains(&false) {
+        frozen.push(index.clone());
+    } else if fixed.contains(&true) {
+        for (position, part) in fixed.chunks_exact(fixed.len() / axes[0]).enumerate() {
+            index.push(position);
+            list_frozen(part, &axes[1..], index, frozen);
+            index.pop();
+        }
+    }
+}
+
+fn renormalise(parameter: &mut Parameter, notes: &mut Vec<String>) {
+    let mut adjusted = Vec::new();
+    for (number, row) in parameter.values.chunks_mut(parameter.shape.row_length()).enumerate() {
+        let sum: f64 = row.iter().sum();
+        if (EXACT..ROUNDED).contains(&(sum - 1.0).abs()) && row.iter().all(|&probability| probability >= 0.0) {
+            row.iter_mut().for_each(|probability| *probability /= sum);
+            adjusted.push((number * row.len(), sum));
+        }
+    }
+    if let Some(&(index, sum)) = adjusted.first() {
+        let others =
+            if adjusted.len() > 1 { format!(", as were {} more rows", adjusted.len() - 1) } else { String::new() };
+        notes.push(format!(
+            "{} summed to {} and was renormalised{others}",
+            parameter.shape.describe(index),
+            sum as f32
+        ));
+    }
+}
+
+/// Matches arrays to shapes by name.
+fn parameters(
+    mut arrays: Vec<Array>,
+    shapes: Vec<Shape>,
+    owner: &str,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Parameter>> {
+    if let Some(extra) = arrays.iter().find(|array| shapes.iter().all(|shape| shape.name != array.name)) {
+        let names: Vec<_> = shapes.iter().map(|shape| shape.name).collect();
+        return Err(invalid(format!("{owner} has no {:?}; its parameters are {}", extra.name, names.join(" and "))));
+    }
+    let mut matched: Vec<Parameter> = Vec::new();
+    for shape in shapes {
+        matched.push(match arrays.iter().position(|array| array.name == shape.name) {
+            Some(position) => arrays.swap_remove(position).into_parameter(shape, notes)?,
+            None if shape.optional => Parameter::new(shape.clone(), vec![0.0; shape.size()]),
+            None => return Err(invalid(format!("{owner} lacks {:?}", shape.name))),
+        });
+    }
+    Ok(matched)
+}
+
+impl Record {
+    pub fn of(file: &ModelFile) -> Self {
+        let emission = |factor: &Factor| EmissionRecord {
+            family: factor.family().name().into(),
+            options: factor.family().options().into_iter().map(|(key, value)| (key.into(), value)).collect(),
+            columns: factor.schema().columns.clone(),
+            symbols: factor.schema().symbols.to_vec(),
+            arrays: factor.parameters().iter().map(Array::of).collect(),
+        };
+        Self {
+            states: file.model.names().map(<[String]>::to_vec),
+            chain: file.model.chain().iter().map(Array::of).collect(),
+            emissions: file.model.factors().iter().map(emission).collect(),
+            provenance: file.provenance.clone(),
+        }
+    }
+
+    pub fn into_file(self, families: &Families) -> Result<ModelFile> {
+        let start = self
+            .chain
+            .iter()
+            .find(|array| array.name == "start")
+            .ok_or_else(|| invalid("the model lacks \"start\""))?;
+        let (states, mut notes) = (start.values.len(), Vec::new());
+        let chain = parameters(self.chain, Model::chain_shapes(states)?.into(), "the model", &mut notes)?;
+        let factors = self.emissions.into_iter().map(|emission| emission.into_factor(states, families, &mut notes));
+        let mut model = Model::from_parameters(chain, factors.collect::<Result<_>>()?)?;
+        if let Some(names) = self.states {
+            model = model.with_names(names)?;
+        }
+        Ok(ModelFile { model, provenance: self.provenance, notes })
+    }
+}
+
+impl EmissionRecord {
+    fn into_factor(mut self, states: usize, families: &Families, notes: &mut Vec<String>) -> Result<Factor> {
+        let spec = self.options.iter().fold(self.family, |spec, (_, value)| format!("{spec}:{value}"));
+        let family = families.find(&spec).map_err(|error| invalid(error.to_string()))?;
+        if let Some((key, _)) = self.options.iter().find(|(key, _)| family.options().iter().all(|known| known.0 != key))
+        {
+            return Err(invalid(format!("the {} emission has no {key:?}", family.name())));
+        }
+        if self.columns.is_empty() && family.support() == Support::Symbols {
+            self.columns.push(Column::SYMBOL.into());
+        }
+        let schema = Schema { columns: self.columns, symbols: self.symbols.into() };
+        let owner = format!("the {} emission", family.spec());
+        let parameters = parameters(self.arrays, schema.shapes(family.as_ref(), states)?, &owner, notes)?;
+        Factor::from_parameters(family, schema, parameters)
+    }
+}
