@@ -100,11 +100,7 @@ pub fn with_gaps(corpus: &Corpus, share: f64, random: &mut Random) -> Corpus {
             Column::symbols(column.name(), Symbols::new(symbols.alphabet().clone(), codes))
         }
     };
-    Corpus::new(corpus.columns().iter().map(holed).collect(), lengths(corpus)).unwrap()
-}
-
-pub fn lengths(corpus: &Corpus) -> Vec<usize> {
-    (0..corpus.sequences()).map(|sequence| corpus.rows(sequence).len()).collect()
+    Corpus::new(corpus.columns().iter().map(holed).collect(), corpus.lengths()).unwrap()
 }
 
 impl Case {

@@ -7,7 +7,7 @@ use hmm_em::{Settings, Stop, Topology, Trainer};
 use hmm_emissions::{Categorical, Gaussian, Poisson};
 use rand::{RngExt, SeedableRng};
 
-use crate::generate::{Case, SPECS, Size, chain, factor, lengths};
+use crate::generate::{Case, SPECS, Size, chain, factor};
 use crate::{assert_close, for_seeds};
 
 fn values(model: &Model) -> Vec<f64> {
@@ -75,7 +75,7 @@ fn units_and_offsets_do_not_change_the_path() {
                 columns[changed] =
                     Column::numbers("moved", numbers.values().iter().map(|x| x * scale + shift).collect());
                 assert_eq!(
-                    path(&Corpus::new(columns, lengths(&corpus)).unwrap()),
+                    path(&Corpus::new(columns, corpus.lengths()).unwrap()),
                     expected,
                     "{family:?} × {scale} + {shift}"
                 );

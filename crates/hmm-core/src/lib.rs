@@ -11,6 +11,7 @@ mod corpus;
 pub mod emission;
 mod engine;
 mod error;
+mod hints;
 mod inference;
 pub mod limits;
 pub mod markov;

@@ -171,6 +171,22 @@ impl Model {
         self.parameters().map(Parameter::free).sum()
     }
 
+    /// Its families as `--family` would give them: `poisson`, or `step=gamma angle=von-mises` if they differ.
+    pub fn spec(&self) -> String {
+        let specs: Vec<_> = self.factors.iter().map(|factor| factor.family().spec()).collect();
+        if specs.iter().all(|spec| *spec == specs[0]) {
+            return specs[0].clone();
+        }
+        let named = |(factor, spec): (&Factor, String)| format!("{}={spec}", factor.schema().columns.join(","));
+        self.factors.iter().zip(specs).map(named).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The expected number of steps in a visit to a state: 1 / P(leaving it).
+    pub fn dwell_time(&self, state: usize) -> f64 {
+        let others = self.chain[1].of_state(state).iter().enumerate().filter(|&(to, _)| to != state);
+        others.fold(0.0, |leaving, (_, probability)| leaving + probability).recip()
+    }
+
     /// The long-run share of time in each state, if every state can reach every other.
     pub fn stationary(&self) -> Option<Vec<f64>> {
         markov::stationary(self.transitions(), self.states())

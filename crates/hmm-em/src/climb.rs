@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use hmm_core::emission::Collapse;
-use hmm_core::{Corpus, Model, Packed, Result};
+use hmm_core::{Model, Packed, Result};
 
 use crate::accelerate::Course;
 use crate::diagnose::{Flaw, Redundancy};
@@ -36,14 +36,6 @@ pub(crate) struct Problem<'a> {
     pub watch: &'a Watch<'a>,
     /// The weighted number of observations.
     pub size: f64,
-}
-
-/// The number of observations, each counted by its sequence's weight.
-pub(crate) fn sample_size(corpus: &Corpus) -> f64 {
-    if !corpus.is_weighted() {
-        return corpus.observations() as f64;
-    }
-    (0..corpus.sequences()).map(|sequence| corpus.weight(sequence) * corpus.rows(sequence).len() as f64).sum()
 }
 
 /// A model, with what one E-step and M-step showed about it.

@@ -7,7 +7,7 @@ use hmm_core::{Model, Packed, Packing, Random, Result, RowSampler, Unseen};
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
-use crate::climb::{Climb, Problem, sample_size};
+use crate::climb::{Climb, Problem};
 use crate::diagnose::Redundancy;
 use crate::moves::{soften, split};
 use crate::starts::{Proposer, sample};
@@ -62,7 +62,7 @@ pub(crate) fn search(whole: &Problem, template: &Model, given: &[Model], restart
     let sampled =
         sample(corpus, rows, &mut random)?.map(|sample| Packed::new(template, &sample, packing)).transpose()?;
     let part =
-        sampled.as_ref().map_or(*whole, |packed| Problem { packed, size: sample_size(packed.corpus()), ..*whole });
+        sampled.as_ref().map_or(*whole, |packed| Problem { packed, size: packed.corpus().sample_size(), ..*whole });
 
     let budget =
         (6e7 + 200.0 * cost(template, corpus.observations())) / cost(template, part.packed.corpus().observations());

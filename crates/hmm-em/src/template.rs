@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hmm_core::emission::{Factor, Family, Moments, Schema, Support};
+use hmm_core::emission::{Factor, Families, Family, Moments, Schema, Support};
 use hmm_core::{Column, Corpus, Domain, Error, Model, Parameter, Random, Result, Symbols, Values};
 use rand::SeedableRng;
 
@@ -15,6 +15,23 @@ pub struct Group {
     pub columns: Vec<String>,
     /// Their family.
     pub family: Arc<dyn Family>,
+}
+
+impl Group {
+    /// Groups columns under the first of `families` that suits them: one for all the numeric columns, and one for
+    /// those of symbols.
+    pub fn by_values(corpus: &Corpus, columns: &[String], families: &Families) -> Result<Vec<Self>> {
+        let columns: Vec<_> = columns.iter().map(|name| corpus.column(name)).collect::<Result<_>>()?;
+        let (symbols, numbers): (Vec<_>, Vec<_>) = columns.into_iter().partition(|column| column.facts().is_none());
+        let group = |columns: Vec<&Column>| {
+            let names: Vec<_> = columns.iter().map(|column| column.name().to_owned()).collect();
+            let family = families.suited_to(&columns)?.into_iter().next();
+            let family =
+                family.ok_or_else(|| Error::Corpus(format!("no family suits the values of {}", names.join(", "))))?;
+            Ok(Self { columns: names, family })
+        };
+        [numbers, symbols].into_iter().filter(|columns| !columns.is_empty()).map(group).collect()
+    }
 }
 
 /// A model of the right form for the corpus, with placeholder values.
@@ -37,14 +54,10 @@ pub(crate) fn blank(states: Option<usize>, groups: &[Group], corpus: &Corpus, se
     for Group { columns, family } in groups {
         let claimed =
             |column: &&Column| groups.iter().any(|group| group.columns.iter().any(|name| name == column.name()));
-        let named = |name: &String| {
-            let found = corpus.columns().iter().find(|column| column.name() == name);
-            found.ok_or_else(|| Error::Corpus(format!("the data has no column {name}")))
-        };
         let columns: Vec<_> = if columns.is_empty() {
             corpus.columns().iter().filter(|column| !claimed(column)).collect()
         } else {
-            columns.iter().map(named).collect::<Result<_>>()?
+            columns.iter().map(|name| corpus.column(name)).collect::<Result<_>>()?
         };
         columns.iter().try_for_each(|column| family.support().check(family.name(), corpus, column))?;
         for columns in columns.chunks(if family.support() == Support::Symbols { 1 } else { columns.len().max(1) }) {

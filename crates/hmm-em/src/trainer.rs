@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hmm_core::emission::Family;
 use hmm_core::{Corpus, Error, Model, Packed, Packing, Parameter, Result};
 
-use crate::climb::{Climb, Problem, Watch, sample_size};
+use crate::climb::{Climb, Problem, Watch};
 use crate::search::{Found, revive, search};
 use crate::{Fit, Group, Progress, Rules, Settings, Stop, Topology, Warning, diagnose, moves, template};
 
@@ -79,6 +79,11 @@ impl Trainer {
         corpus: &Corpus,
         observer: &(dyn Fn(Progress) -> ControlFlow<()> + Sync),
     ) -> Result<Fit> {
+        // Inside the pool, each E-step's tasks start without waking a sleeping thread.
+        rayon::scope(|_| self.train(corpus, observer))
+    }
+
+    fn train(&self, corpus: &Corpus, observer: &(dyn Fn(Progress) -> ControlFlow<()> + Sync)) -> Result<Fit> {
         let settings = &self.settings;
         settings.validate()?;
         let given = matches!(self.form, Form::Given { start: true, .. });
@@ -97,7 +102,7 @@ impl Trainer {
         let packed = Packed::new(&template, corpus, packing)?;
         let rules = Rules::new(&template, &packed, settings)?;
         let watch = Watch { observer, interrupted: false.into() };
-        let problem = Problem { packed: &packed, rules: &rules, settings, watch: &watch, size: sample_size(corpus) };
+        let problem = Problem { packed: &packed, rules: &rules, settings, watch: &watch, size: corpus.sample_size() };
 
         let restarts = settings.restarts.or((given || settings.plain || states == 1).then_some(1));
         let Found { mut climb, starts, starts_at_best } = if given && restarts == Some(1) {

@@ -17,6 +17,7 @@ pub use poisson::Poisson;
 pub use univariate::{Cell, Coefficients, Columnwise, Terms, Univariate};
 
 /// Every built-in family. The list drives `--family`, help, model loading, selection and the conformance test.
+/// Where no family is named, the first one that suits the values is used.
 pub fn families() -> Families {
-    Families::default().with(Categorical).with(Gaussian::Diagonal).with(Poisson::FAMILY)
+    Families::default().with(Categorical).with(Poisson::FAMILY).with(Gaussian::Diagonal)
 }

@@ -51,6 +51,14 @@ impl Column {
         &self.values
     }
 
+    /// The facts of a numeric column.
+    pub fn facts(&self) -> Option<Facts> {
+        match self.values() {
+            Values::Numbers(numbers) => Some(numbers.facts()),
+            Values::Symbols(_) => None,
+        }
+    }
+
     fn len(&self) -> usize {
         match self.values() {
             Values::Numbers(numbers) => numbers.values().len(),
@@ -201,6 +209,12 @@ impl Corpus {
         &self.columns
     }
 
+    /// The column with this name.
+    pub fn column(&self, name: &str) -> Result<&Column> {
+        let found = self.columns.iter().find(|column| column.name == name);
+        found.ok_or_else(|| Error::Corpus(format!("the data has no column {name}")))
+    }
+
     /// The number of sequences.
     pub fn sequences(&self) -> usize {
         self.offsets.len() - 1
@@ -209,6 +223,18 @@ impl Corpus {
     /// The number of observations in all sequences.
     pub fn observations(&self) -> usize {
         self.offsets[self.sequences()]
+    }
+
+    /// The number of observations, each counted by its sequence's weight.
+    pub fn sample_size(&self) -> f64 {
+        let weighted =
+            |weights: &[f64]| weights.iter().zip(self.lengths()).map(|(weight, length)| weight * length as f64).sum();
+        self.weights.as_deref().map_or(self.observations() as f64, weighted)
+    }
+
+    /// The length of each sequence.
+    pub fn lengths(&self) -> impl Iterator<Item = usize> {
+        self.offsets.windows(2).map(|bounds| bounds[1] - bounds[0])
     }
 
     /// The rows of one sequence.

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Family;
-use crate::{Error, Result};
+use super::{Family, Support};
+use crate::{Column, Error, Facts, Result};
 
 /// The families that specs and model files may name.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +30,32 @@ impl Families {
         let named = self.iter().find(|family| family.name() == name || family.alias() == Some(name));
         let family = named.ok_or_else(|| self.unknown(name))?;
         words.filter(|option| !option.is_empty()).try_fold(family.clone(), |family, option| family.with_option(option))
+    }
+
+    /// The families worth trying on columns of one kind, in the list's order. Their likelihoods are comparable:
+    /// counts get only probability masses, and exact zeros are a mass in all of them or in none.
+    pub fn suited_to(&self, columns: &[&Column]) -> Result<Vec<Arc<dyn Family>>> {
+        let facts: Vec<_> = columns.iter().filter_map(|column| column.facts()).collect();
+        let all = facts.iter().copied().fold(Facts::NONE, Facts::join);
+        let suits = |support: Support| match support {
+            _ if facts.is_empty() => support == Support::Symbols,
+            _ if !support.holds(all) => false,
+            _ if Support::Counts.holds(all) => support.is_discrete(),
+            _ if all.min == 0.0 => support == Support::NonNegative,
+            _ => true,
+        };
+        let suited = |suits: &dyn Fn(Support) -> bool| {
+            let forms = |family: &Arc<dyn Family>| {
+                let form =
+                    |option: &str| if option.is_empty() { Ok(family.clone()) } else { family.with_option(option) };
+                family.suggestions(&facts).into_iter().map(form).collect::<Vec<_>>()
+            };
+            self.iter().filter(|family| suits(family.support())).flat_map(forms).collect::<Result<Vec<_>>>()
+        };
+        match suited(&suits)? {
+            none if none.is_empty() && !facts.is_empty() => suited(&|support| support == Support::Reals),
+            some => Ok(some),
+        }
     }
 
     fn unknown(&self, name: &str) -> Error {

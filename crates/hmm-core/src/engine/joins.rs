@@ -6,10 +6,11 @@
 
 use rayon::prelude::*;
 
+use super::layout::parts;
 use super::message::{Message, of_lane};
 use super::semiring::{Max, Semiring};
 use super::sweep::Ends;
-use super::walk::{Walk, parts};
+use super::walk::Walk;
 use super::{LANES, Packed};
 use crate::Model;
 
@@ -48,7 +49,8 @@ pub(super) fn measure_overlap<R: Semiring>(packed: &Packed, model: &Model, windo
             walk.advance(steps.clone(), &mut flat, false);
             walk.advance(steps.clone(), &mut pinned, false);
             if flat.agrees_in::<R>(walk.active(steps.end - 1), &pinned) {
-                return Some(steps.end + steps.end / 4 + 12);
+                // Sums forget at a steady rate, but best paths merge by chance, which takes far longer now and then.
+                return Some(if R::LINEAR { steps.end + steps.end / 4 + 12 } else { 3 * steps.end + 12 });
             }
         }
         None

@@ -88,6 +88,13 @@ impl Layout {
     }
 }
 
+/// `steps` in near-equal parts of at most `longest`.
+pub(super) fn parts(steps: Range<usize>, longest: usize) -> impl DoubleEndedIterator<Item = Range<usize>> + Clone {
+    let count = steps.len().div_ceil(longest);
+    let length = steps.len().div_ceil(count.max(1));
+    (0..count).map(move |part| steps.start + part * length..steps.end.min(steps.start + (part + 1) * length))
+}
+
 /// The lengths of the fewest near-equal pieces, none above `longest`.
 fn cut(length: usize, longest: usize) -> impl Iterator<Item = usize> {
     let count = if length <= longest { 1 } else { length.div_ceil(longest) };
@@ -99,8 +106,7 @@ fn cut(length: usize, longest: usize) -> impl Iterator<Item = usize> {
 fn best_cut(corpus: &Corpus, forgets: impl FnOnce() -> bool) -> usize {
     let total = corpus.observations();
     let shortest = total.div_ceil(MOST_PARTS).max(SHORTEST_PIECE);
-    let lengths = (0..corpus.sequences()).map(|sequence| corpus.rows(sequence).len());
-    let long: Vec<usize> = lengths.filter(|&length| length > shortest).collect();
+    let long: Vec<usize> = corpus.lengths().filter(|&length| length > shortest).collect();
     if long.iter().all(|&length| length <= 2 * SHORTEST_PIECE) {
         return usize::MAX;
     }

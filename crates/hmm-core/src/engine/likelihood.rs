@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::semiring::{LN_FLOOR, Semiring};
 use super::source::Unpacked;
-use super::{Packed, stride};
-use crate::Model;
+use super::{HALVES, Packed, stride};
+use crate::emission::{Block, Emission};
 use crate::vector::*;
+use crate::{Model, hints};
 
 /// Scratch space for scoring a chunk.
 #[derive(Default)]
@@ -39,11 +40,11 @@ impl Scorer {
                     if R::LINEAR && packed.sources.len() == 1 && emission.masses(&block, &mut tile) {
                         return;
                     }
-                    emission.log_densities(&block, &mut tile);
+                    score_streaming(emission, &block, out, states);
                 }
                 Some(emission) => {
                     self.extra.resize(out.len(), Lanes::default());
-                    emission.log_densities(&block, &mut TileMut::new(&mut self.extra, states, stride));
+                    score_streaming(emission, &block, &mut self.extra, states);
                     dispatch!(level, simd => {
                         for (sum, extra) in out.iter_mut().zip(&self.extra) {
                             sum.store(sum.load(simd) + extra.load(simd));
@@ -56,6 +57,25 @@ impl Scorer {
         if R::LINEAR {
             exponentiate(level, out, states, &mut self.shifts);
         }
+    }
+}
+
+/// Scores a few rows at a time, asking for those further on in between, so that memory and arithmetic overlap.
+fn score_streaming(emission: &dyn Emission, block: &Block, out: &mut [Lanes], states: usize) {
+    /// About as many cache lines as a core can wait for at once.
+    const IN_FLIGHT: usize = 48;
+    let (width, stride) = (block.numbers.width(), stride(states));
+    if width < 3 {
+        return emission.log_densities(block, &mut TileMut::new(out, states, stride));
+    }
+    let at_once = (IN_FLIGHT / width).max(1).next_multiple_of(HALVES);
+    for (first, out) in (0..).step_by(at_once).zip(out.chunks_mut(at_once * stride)) {
+        let numbers = block.numbers.slice(first..first + out.len() / stride);
+        hints::prefetch(
+            numbers.row(0).as_ptr().wrapping_add(2 * at_once * width),
+            at_once * width * size_of::<Lanes>(),
+        );
+        emission.log_densities(&Block { numbers, ..*block }, &mut TileMut::new(out, states, stride));
     }
 }
 
@@ -76,26 +96,19 @@ fn keep_labelled<S: Simd>(simd: S, labels: &[[u32; WIDTH]], logs: &mut TileMut) 
 fn exponentiate(level: Level, logs: &mut [Lanes], states: usize, shifts: &mut [Lanes]) {
     dispatch!(level, simd => {
         let floor = splat(simd, LN_FLOOR);
-        for (row, shift) in logs.chunks_exact_mut(stride(states)).zip(shifts) {
+        for (step, shifts) in logs.chunks_exact_mut(HALVES * stride(states)).zip(shifts.as_chunks_mut::<HALVES>().0) {
+            let (upper, lower) = step.split_at_mut(stride(states));
             // A row of impossible values stays at the floor, which sends the sweep to the exact fallback.
-            let mut largest = splat(simd, -1e300);
-            for log in &row[..states] {
-                largest = at_least(log.load(simd), largest);
+            let mut largest = [splat(simd, -1e300); HALVES];
+            for (upper, lower) in upper[..states].iter().zip(&*lower) {
+                largest = [at_least(upper.load(simd), largest[0]), at_least(lower.load(simd), largest[1])];
             }
-            shift.store(largest);
-            for log in row {
-                log.store(at_least(log.load(simd) - largest, floor));
+            shifts[0].store(largest[0]);
+            shifts[1].store(largest[1]);
+            for (upper, lower) in upper[..states].iter_mut().zip(lower) {
+                upper.store(exp_in_range(at_least(upper.load(simd) - largest[0], floor)));
+                lower.store(exp_in_range(at_least(lower.load(simd) - largest[1], floor)));
             }
-        }
-        // Independent polynomials side by side hide each other's latency.
-        let (groups, rest) = logs.as_chunks_mut::<4>();
-        for group in groups {
-            for log in group {
-                log.store(exp_in_range(log.load(simd)));
-            }
-        }
-        for log in rest {
-            log.store(exp_in_range(log.load(simd)));
         }
     });
 }

@@ -13,9 +13,6 @@ use crate::emission::{Block, Factor, Schema};
 use crate::vector::{Lanes, Level};
 use crate::{Column, Corpus, Error, Facts, Model, Result, Symbols, Values, markov};
 
-/// Below this many observations, waking other threads takes longer than packing.
-const WORTH_THREADS: usize = 20_000;
-
 /// What to do with a symbol outside the model's alphabet, when the model has no `<unk>`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Unseen {
@@ -53,15 +50,11 @@ pub struct Packed {
     pub(super) sources: Vec<Source>,
     /// Buffers of totals that earlier sweeps are done with. Fresh ones would cost a page fault each 4 kB.
     pub(super) spare: Mutex<Vec<Vec<Lanes>>>,
-    kept: Vec<Kept>,
+    /// If the corpus is kept: each source in lanes, and each batch's constants.
+    stored: Vec<Stored>,
+    constants: Vec<[f64; LANES]>,
     schemas: Vec<(String, Arc<Schema>)>,
     unseen: usize,
-}
-
-#[derive(Debug)]
-struct Kept {
-    sources: Vec<Stored>,
-    constants: [f64; LANES],
 }
 
 impl Packed {
@@ -85,21 +78,14 @@ impl Packed {
             packing,
             sources,
             spare: Mutex::default(),
-            kept: Vec::new(),
+            stored: Vec::new(),
+            constants: Vec::new(),
             schemas: model.factors().iter().map(|factor| (factor.family().spec(), factor.schema().clone())).collect(),
             unseen,
         };
         if packing.keep {
-            let keep = |batch: &Batch| Kept {
-                sources: packed.sources.iter().map(|source| source.store(packed.level, batch)).collect(),
-                constants: packed.compute_constants(batch),
-            };
-            let batches = &packed.layout.batches;
-            packed.kept = if corpus.observations() < WORTH_THREADS {
-                batches.iter().map(keep).collect()
-            } else {
-                batches.par_iter().map(keep).collect()
-            };
+            packed.stored = packed.sources.iter().map(|source| source.store(packed.level, &packed.layout)).collect();
+            packed.constants = packed.layout.batches.par_iter().map(|batch| packed.compute_constants(batch)).collect();
         }
         Ok(packed)
     }
@@ -139,13 +125,12 @@ impl Packed {
         steps: Range<usize>,
         room: &'a mut Unpacked,
     ) -> Block<'a> {
-        let stored = self.kept.get(batch).map(|kept| &kept.sources[source]);
-        self.sources[source].block(self.level, &self.layout.batches[batch], stored, steps, room)
+        self.sources[source].block(self.level, &self.layout, batch, self.stored.get(source), steps, room)
     }
 
     /// The parameter-free part of each piece's log-likelihood.
     pub(super) fn constants(&self, batch: usize) -> [f64; LANES] {
-        self.kept.get(batch).map_or_else(|| self.compute_constants(&self.layout.batches[batch]), |kept| kept.constants)
+        self.constants.get(batch).copied().unwrap_or_else(|| self.compute_constants(&self.layout.batches[batch]))
     }
 
     fn compute_constants(&self, batch: &Batch) -> [f64; LANES] {

@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use super::chain::{Entries, Matrix};
 use super::kernels::{Backward, PerLane};
-use super::layout::Batch;
+use super::layout::{Batch, parts};
 use super::message::{LaneSet, Message, blend, lanes_where, mask};
 use super::semiring::{Log, Scaled, Semiring, TRUSTED};
 use super::source::Unpacked;
-use super::walk::{Walk, Workspace, parts, room};
+use super::walk::{Walk, Workspace, room};
 use super::{HALVES, LANES, Packed};
 use crate::Model;
 use crate::emission::Block;
@@ -78,7 +78,7 @@ impl<'a> Smoothed<'a> {
         let level = self.packed.level;
         match &self.matrix.entries {
             Entries::Dense(_) => {
-                let totals = Totals { sums: counts, factors: Some(self.model.transitions()), lower: false };
+                let totals = Totals { sums: counts, factors: Some(self.model.transitions()) };
                 add_outer_products(level, self.before, self.after, totals);
             }
             Entries::Sparse { bounds, terms } if self.linear => {

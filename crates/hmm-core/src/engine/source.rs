@@ -3,11 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::HALVES;
-use super::layout::{Batch, Piece};
+use super::layout::{Batch, Layout, Piece, parts};
 use crate::emission::{Block, Family};
 use crate::vector::*;
-use crate::{Codes, Column, Facts, Values, with_codes};
+use crate::{Codes, Column, Facts, Values, hints, with_codes};
 
 /// Columns that have been checked against a family.
 #[derive(Debug)]
@@ -24,10 +26,11 @@ pub(super) enum Source {
     },
 }
 
-/// A whole batch in lanes, with codes as narrow as they can be.
+/// Every batch in lanes, one after another, with codes as narrow as they can be.
 #[derive(Debug)]
 pub(super) enum Stored {
-    Numbers(Vec<Lanes>),
+    /// [`Lanes`] from the first cache line on.
+    Numbers(Vec<f64>),
     Symbols(Codes),
 }
 
@@ -78,54 +81,88 @@ impl Source {
         }
     }
 
-    /// Packs a whole batch to keep.
-    pub fn store(&self, level: Level, batch: &Batch) -> Stored {
-        const STEPS_AT_ONCE: usize = 256;
-        let (length, mut room) = (batch[0].length, Unpacked::default());
-        let mut stored = match self {
-            Self::Numbers { .. } => Stored::Numbers(Vec::with_capacity(length * HALVES * self.width())),
-            Self::Symbols { .. } => Stored::Symbols(Codes::default()),
-        };
-        for first in (0..length).step_by(STEPS_AT_ONCE) {
-            self.pack(level, batch, first..length.min(first + STEPS_AT_ONCE), &mut room);
-            match &mut stored {
-                Stored::Numbers(lanes) => lanes.extend_from_slice(&room.numbers),
-                Stored::Symbols(codes) => {
-                    let more = room.codes.as_flattened();
-                    codes.extend(more.iter().copied().max().unwrap_or(0), more.iter().copied());
-                }
+    /// Packs the whole corpus to keep.
+    pub fn store(&self, level: Level, layout: &Layout) -> Stored {
+        let rows = HALVES * layout.steps_before[layout.batches.len()];
+        match self {
+            Self::Numbers { .. } => {
+                let mut numbers = hints::zeros((rows * self.width() + 1) * WIDTH);
+                let lanes = &mut bytemuck::pod_align_to_mut::<_, Lanes>(&mut numbers).1[..rows * self.width()];
+                self.pack_all(level, layout, lanes, |room, out| out.copy_from_slice(&room.numbers));
+                Stored::Numbers(numbers)
+            }
+            Self::Symbols { recode, .. } => {
+                let mut codes = Codes::holding(recode.iter().copied().max().unwrap_or(0));
+                with_codes!(&mut codes, codes => {
+                    *codes = hints::zeros(rows * WIDTH);
+                    self.pack_all(level, layout, codes, |room, out| {
+                        out.iter_mut().zip(room.codes.as_flattened()).for_each(|(narrow, &code)| *narrow = code as _);
+                    });
+                });
+                Stored::Symbols(codes)
             }
         }
-        if let Stored::Symbols(codes) = &mut stored {
-            with_codes!(codes, codes => codes.shrink_to_fit());
-        }
-        stored
     }
 
-    /// Some steps of a batch: from `stored` if it was kept, or else straight from the corpus.
+    /// Packs a few steps at a time, and has `keep` move each lot into its share of `out`.
+    fn pack_all<T: Send>(
+        &self,
+        level: Level,
+        layout: &Layout,
+        mut out: &mut [T],
+        keep: impl Fn(&Unpacked, &mut [T]) + Sync,
+    ) {
+        const STEPS_AT_ONCE: usize = 128;
+        const LEAST_TASK: usize = 1 << 14;
+        let per_step = out.len() / layout.steps_before[layout.batches.len()];
+        let tasks = (out.len() / LEAST_TASK).clamp(1, 256);
+        let mut shares = Vec::new();
+        for batches in layout.split(0..layout.batches.len(), tasks) {
+            let share;
+            (share, out) =
+                out.split_at_mut((layout.steps_before[batches.end] - layout.steps_before[batches.start]) * per_step);
+            shares.push((batches, share));
+        }
+        shares.into_par_iter().for_each(|(batches, mut out)| {
+            let mut room = Unpacked::default();
+            for batch in &layout.batches[batches] {
+                for steps in parts(0..batch[0].length, STEPS_AT_ONCE) {
+                    let lot;
+                    (lot, out) = out.split_at_mut(steps.len() * per_step);
+                    self.pack(level, batch, steps, &mut room);
+                    keep(&room, lot);
+                }
+            }
+        });
+    }
+
+    /// Some steps of a batch: from `stored` if the corpus was kept, or else straight from its columns.
     pub fn block<'a>(
         &self,
         level: Level,
-        batch: &Batch,
+        layout: &Layout,
+        batch: usize,
         stored: Option<&'a Stored>,
         steps: Range<usize>,
         room: &'a mut Unpacked,
     ) -> Block<'a> {
-        let (width, rows) = (self.width(), steps.start * HALVES..steps.end * HALVES);
+        let (width, before) = (self.width(), layout.steps_before[batch]);
+        let rows = (before + steps.start) * HALVES..(before + steps.end) * HALVES;
         match stored {
-            None => self.pack(level, batch, steps, room),
+            None => self.pack(level, &layout.batches[batch], steps, room),
             Some(Stored::Numbers(_)) => {}
             Some(Stored::Symbols(codes)) => {
                 room.codes.resize(rows.len(), [0; WIDTH]);
                 let wide = room.codes.as_flattened_mut();
                 with_codes!(codes, codes => {
+                    hints::prefetch(codes.as_ptr().wrapping_add(rows.end * WIDTH), size_of_val(&codes[..wide.len()]));
                     wide.iter_mut().zip(&codes[rows.start * WIDTH..]).for_each(|(wide, &code)| *wide = code.into());
                 });
             }
         }
         let (numbers, codes, facts): (&[Lanes], &[[u32; WIDTH]], _) = match (self, stored) {
-            (Self::Numbers { facts, .. }, Some(Stored::Numbers(lanes))) => {
-                (&lanes[rows.start * width..rows.end * width], &[], *facts)
+            (Self::Numbers { facts, .. }, Some(Stored::Numbers(numbers))) => {
+                (&bytemuck::pod_align_to::<_, Lanes>(numbers).1[rows.start * width..rows.end * width], &[], *facts)
             }
             (Self::Numbers { facts, .. }, _) => (&room.numbers, &[], *facts),
             (Self::Symbols { .. }, _) => (&[], &room.codes, Facts::NONE),
@@ -140,8 +177,13 @@ impl Source {
                 room.numbers.resize(steps.len() * HALVES * width, Lanes::default());
                 dispatch!(level, simd => {
                     for (index, column) in columns.iter().enumerate() {
-                        for half in 0..HALVES {
-                            let out = &mut room.numbers[half * width + index * family.features()..];
+                        // Each lane of each column is a stream of its own, too many for the hardware to follow.
+                        let (next, ahead) = columns.get(index + 1).map_or((&columns[0], steps.len()), |next| (next, 0));
+                        for piece in batch.iter().filter(|piece| piece.length > steps.start + ahead) {
+                            let first = piece.first_row + steps.start + ahead;
+                            hints::prefetch(numbers(next)[first..].as_ptr(), (steps.len() + WIDTH - 1) * size_of::<f64>());
+                        }
+                        for half in 0..HALVES { let out = &mut room.numbers[half * width + index * family.features()..];
                             pack_numbers(simd, numbers(column), batch, half, &steps, out, HALVES * width);
                         }
                     }

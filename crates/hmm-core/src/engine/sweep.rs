@@ -156,8 +156,8 @@ impl Run<'_, '_> {
             _ => &Chain::of::<Scaled>(self.model).forward,
         };
         let work = steps * (6 * matrix.cost() + states * (40 + 12 * features) + 100);
-        let count =
-            (work / LEAST_TASK.max(24 * self.totals())).max(usize::from(work > 2 * LEAST_TASK + 2 * self.totals()) + 1);
+        let count = (work / LEAST_TASK.max(120 * self.totals()))
+            .max(usize::from(work > 2 * LEAST_TASK + 2 * self.totals()) + 1);
         layout.split(batches, 1 << count.min(MOST_TASKS).ilog2())
     }
 
@@ -204,7 +204,7 @@ impl Run<'_, '_> {
         }
     }
 
-    /// Runs the tasks with guessed messages, and again with computed ones if a guess was wrong.
+    /// Runs the tasks with guessed messages, then with longer warm-ups, and then with computed messages.
     fn joined<R: Semiring>(&self, tasks: &[Range<usize>], overlap: Option<usize>, work: &Work<R>) -> Pass<Harvest> {
         let attempt = |overlap: Option<usize>| {
             let linked = tasks[0].start < self.packed.layout.linked;
@@ -227,7 +227,10 @@ impl Run<'_, '_> {
             }
             Ok(harvest)
         };
-        attempt(overlap).or_else(|setback| if setback == Setback::Mismatch { attempt(None) } else { Err(setback) })
+        let longer =
+            overlap.map(|overlap| 4 * overlap).filter(|&overlap| overlap < self.packed.layout.batches[0][0].length);
+        let mut guesses = [overlap, longer].into_iter().flatten().map(|overlap| attempt(Some(overlap)));
+        guesses.find(|pass| !matches!(pass, Err(Setback::Mismatch))).unwrap_or_else(|| attempt(None))
     }
 
     fn task<R: Semiring>(

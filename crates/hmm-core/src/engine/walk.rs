@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::chain::Chain;
 use super::kernels::{Cursor, Forward, PerLane, Product};
-use super::layout::Batch;
+use super::layout::{Batch, parts};
 use super::likelihood::Scorer;
 use super::message::{LaneSet, Message, blend, lanes_where, mask};
 use super::semiring::{Semiring, TRUSTED};
@@ -35,13 +35,6 @@ pub(super) fn room(buffer: &mut Vec<Lanes>, length: usize) -> &mut [Lanes] {
         buffer.resize(length, Lanes::default());
     }
     &mut buffer[..length]
-}
-
-/// `steps` in near-equal parts of at most `longest`.
-pub(super) fn parts(steps: Range<usize>, longest: usize) -> impl DoubleEndedIterator<Item = Range<usize>> + Clone {
-    let count = steps.len().div_ceil(longest);
-    let length = steps.len().div_ceil(count.max(1));
-    (0..count).map(move |part| steps.start + part * length..steps.end.min(steps.start + (part + 1) * length))
 }
 
 /// What a forward pass found.

@@ -53,7 +53,7 @@ impl Packed {
     /// The posteriors under `model`. Fails if a sequence is impossible.
     pub fn posteriors(&self, model: &Model) -> Result<Posteriors> {
         let states = model.states();
-        let mut probabilities = vec![0.0; self.corpus().observations() * states];
+        let mut probabilities = crate::hints::zeros(self.corpus().observations() * states);
         let sweep = self.smooth(model, &Output::new(self, &mut probabilities, states))?;
         Ok(Posteriors { probabilities, states, scores: Scores::new(self.corpus(), sweep.log_likelihoods) })
     }

@@ -28,7 +28,7 @@ impl Paths {
 impl Packed {
     /// The likeliest paths under `model`. Fails if a sequence is impossible.
     pub fn viterbi(&self, model: &Model) -> Result<Paths> {
-        let mut states = vec![0; self.corpus().observations()];
+        let mut states = crate::hints::zeros(self.corpus().observations());
         let log_probabilities = self.sweep(model, Goal::Trace(&Output::new(self, &mut states, 1)))?.log_likelihoods;
         Ok(Paths { states, log_probabilities, corpus: self.corpus().clone() })
     }

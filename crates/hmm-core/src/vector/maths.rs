@@ -9,8 +9,8 @@ use super::*;
 /// Adding 1.5·2⁵² rounds to an integer and leaves that integer in the low bits.
 const ROUNDER: f64 = 6_755_399_441_055_744.0;
 
-/// (2ʳ − 1) / r on |r| ≤ ½, highest power first.
-const EXP2: [f64; 10] = [
+/// 2ʳ on |r| ≤ ½, highest power first.
+const EXP2: [f64; 11] = [
     7.070977866508138e-9,
     1.0205905413765595e-7,
     1.3215451633221434e-6,
@@ -21,6 +21,7 @@ const EXP2: [f64; 10] = [
     5.550410866465167e-2,
     0.24022650695910075,
     LN_2,
+    1.0,
 ];
 
 /// (2 artanh(s) / s − 2) / s² as a polynomial in s² ≤ 0.0295, highest power first.
@@ -34,21 +35,21 @@ const ARTANH: [f64; 7] = [
     0.666666666666667,
 ];
 
+/// Horner's rule on the even and the odd powers separately, which halves the chain of dependent operations.
 #[inline(always)]
 fn polynomial<S: Simd, const TERMS: usize>(x: Vector<S>, coefficients: &[f64; TERMS]) -> Vector<S> {
-    let mut sum = splat(x.simd, coefficients[0]);
-    for &coefficient in &coefficients[1..] {
-        sum = sum.mul_add(x, coefficient);
+    let (square, mut sums) = (x * x, [splat(x.simd, coefficients[0]), splat(x.simd, coefficients[1])]);
+    for term in 2..TERMS {
+        sums[term % 2] = sums[term % 2].mul_add(square, coefficients[term]);
     }
-    sum
+    sums[TERMS % 2].mul_add(x, sums[1 - TERMS % 2])
 }
 
 /// eˣ for −708 ≤ x ≤ 709, as 2ᵏ · 2ʳ.
 #[inline(always)]
 pub(crate) fn exp_in_range<S: Simd>(x: Vector<S>) -> Vector<S> {
     let rounded = x.mul_add(LOG2_E, ROUNDER);
-    let fraction = x.mul_sub(LOG2_E, rounded - ROUNDER);
-    let power = polynomial(fraction, &EXP2).mul_add(fraction, 1.0);
+    let power = polynomial(x.mul_sub(LOG2_E, rounded - ROUNDER), &EXP2);
     (power.bitcast::<u64x8<S>>() + (rounded.bitcast::<u64x8<S>>() << 52)).bitcast()
 }
 

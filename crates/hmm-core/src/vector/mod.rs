@@ -14,8 +14,8 @@ pub use fearless_simd::prelude::*;
 pub use fearless_simd::{Level, dispatch};
 pub(crate) use maths::exp_in_range;
 pub use maths::{exp, ln, ln_1p};
+pub use outer::outer_products;
 pub(crate) use outer::{Totals, add_outer_products};
-pub use outer::{lower_outer_products, outer_products};
 pub use table::{Table, scatter};
 pub(crate) use table::{load_padded, transpose};
 pub use tile::{Tile, TileMut};
@@ -62,7 +62,7 @@ pub fn splat<S: Simd>(simd: S, value: f64) -> Vector<S> {
 /// `value` where it exceeds `floor`, and `floor` elsewhere, also for NaN.
 #[inline(always)]
 pub fn at_least<S: Simd>(value: Vector<S>, floor: Vector<S>) -> Vector<S> {
-    value.simd_gt(floor).select(value, floor)
+    value.max_precise(floor)
 }
 
 /// Whether a [`Vector`] is a single register, which leaves room for large register blocks.

@@ -4,20 +4,13 @@ use super::*;
 
 /// Adds Σ over rows and lanes of `left[i] · right[j]` to `totals[i * right.width() + j]`.
 pub fn outer_products(level: Level, left: Tile, right: Tile, totals: &mut [f64]) {
-    add_outer_products(level, left, right, Totals { sums: totals, factors: None, lower: false });
-}
-
-/// [`outer_products`] when only the entries with `j ≤ i` are wanted. The others are left meaningless.
-pub fn lower_outer_products(level: Level, left: Tile, right: Tile, totals: &mut [f64]) {
-    add_outer_products(level, left, right, Totals { sums: totals, factors: None, lower: true });
+    add_outer_products(level, left, right, Totals { sums: totals, factors: None });
 }
 
 /// Where the sums go, each multiplied by its factor if there are any.
 pub(crate) struct Totals<'a> {
     pub sums: &'a mut [f64],
     pub factors: Option<&'a [f64]>,
-    /// Whether blocks above the diagonal are skipped.
-    pub lower: bool,
 }
 
 pub(crate) fn add_outer_products(level: Level, left: Tile, right: Tile, mut totals: Totals) {
@@ -45,9 +38,8 @@ fn blocks<S: Simd>(simd: S, left: Tile, right: Tile, totals: &mut Totals) {
 #[inline(always)]
 fn band<S: Simd, const I: usize>(simd: S, left: Tile, i: usize, right: Tile, totals: &mut Totals) {
     let mut j = 0;
-    let end = if totals.lower { right.width().min(i + I) } else { right.width() };
-    while j < end {
-        let width = next_block(end - j, if roomy::<S>() { 4 } else { 2 });
+    while j < right.width() {
+        let width = next_block(right.width() - j, if roomy::<S>() { 4 } else { 2 });
         match width {
             4 if roomy::<S>() => block::<S, I, 4>(simd, left, i, right, j, totals),
             3 if roomy::<S>() => block::<S, I, 3>(simd, left, i, right, j, totals),

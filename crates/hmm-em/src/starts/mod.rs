@@ -61,8 +61,7 @@ pub(crate) struct Proposer<'a> {
 impl<'a> Proposer<'a> {
     pub fn new(template: &'a Model, packed: &Packed, rules: &Rules, topology: Topology, seed: u64) -> Result<Self> {
         let (whole, mut random) = (packed.corpus(), Random::seed_from_u64(seed));
-        let lengths = (0..whole.sequences()).map(|sequence| whole.rows(sequence).len());
-        let mut corpus = Corpus::new(packed.columns().cloned().collect(), lengths)?;
+        let mut corpus = Corpus::new(packed.columns().cloned().collect(), whole.lengths())?;
         let known = whole.labels().map(|labels| {
             let state_of = |label: &String| (0..template.states()).position(|state| template.name(state) == *label);
             let states: Vec<_> =
@@ -122,8 +121,10 @@ impl<'a> Proposer<'a> {
         };
         let ends: Vec<f64> = (0..self.template.states()).map(&mut next_end).collect();
         let state = |share: f64| ends.partition_point(|&end| end <= share * total).min(ends.len() - 1) as u32 + 1;
-        let lengths = (0..self.corpus.sequences()).map(|sequence| self.corpus.rows(sequence).len());
-        lengths.flat_map(|length| (0..length).map(move |step| state(step as f64 / length as f64))).collect()
+        self.corpus
+            .lengths()
+            .flat_map(|length| (0..length).map(move |step| state(step as f64 / length as f64)))
+            .collect()
     }
 
     /// Each family's guess from the moments of each state's observations, under a uniform chain.

@@ -1,6 +1,5 @@
 //! Gaussians with a covariance matrix Σ = L Lᵀ: the log-density is a constant less ½ |L⁻¹(x − μ)|².
 
-use std::cell::RefCell;
 use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 use std::sync::Arc;
 
@@ -11,12 +10,10 @@ use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
+use super::kernels::{self, PANEL};
 use super::missing::Gaps;
 use super::{Normal, estimate};
 use crate::Univariate;
-
-/// Rows of L⁻¹ in a register block.
-const PANEL: usize = 8;
 
 #[derive(Debug)]
 pub(crate) struct Full {
@@ -32,14 +29,9 @@ struct State {
     cholesky: DMatrix<f64>,
     /// Σ⁻¹, for filling in missing values.
     precision: DMatrix<f64>,
-    /// L⁻¹ / √2, in panels of eight rows, each listed column by column up to the diagonal.
+    /// L⁻¹ / √2, laid out for [`kernels::score`].
     whitener: Vec<[f64; PANEL]>,
     constant: f64,
-}
-
-thread_local! {
-    /// A block's deviations from one state's mean, and those times its posteriors.
-    static SCRATCH: RefCell<[Vec<Lanes>; 2]> = RefCell::default();
 }
 
 impl State {
@@ -58,87 +50,6 @@ impl State {
             precision: inverse.tr_mul(&inverse),
             cholesky,
         })
-    }
-
-    fn deviations(&self, block: &Block, out: &mut Vec<Lanes>) {
-        out.resize(block.numbers.height() * self.mean.len(), Lanes::default());
-        dispatch!(block.level, simd => {
-            for (out, row) in out.chunks_exact_mut(self.mean.len()).zip(block.numbers.rows()) {
-                for ((out, x), &mean) in out.iter_mut().zip(row).zip(self.mean.as_slice()) {
-                    out.store(x.load(simd) - mean);
-                }
-            }
-        });
-    }
-
-    /// Writes the log-densities of the deviations to one column of `out`.
-    #[inline(always)]
-    fn score<S: Simd>(&self, simd: S, deviations: &[Lanes], state: usize, out: &mut TileMut) {
-        let (size, mut outputs) = (self.mean.len(), out.rows());
-        for rows in deviations.chunks_exact(2 * size) {
-            let rows = [&rows[..size], &rows[size..]];
-            let sums = if roomy::<S>() {
-                self.distances(simd, rows)
-            } else {
-                [self.distances(simd, [rows[0]])[0], self.distances(simd, [rows[1]])[0]]
-            };
-            for sum in sums {
-                let Some(out) = outputs.next() else { return };
-                out[state].store(splat(simd, self.constant) - sum);
-            }
-        }
-    }
-
-    /// ½ |L⁻¹ d|² for `R` rows of deviations.
-    #[inline(always)]
-    fn distances<S: Simd, const R: usize>(&self, simd: S, rows: [&[Lanes]; R]) -> [Vector<S>; R] {
-        let (size, mut whitener) = (self.mean.len(), &self.whitener[..]);
-        let mut totals = [splat(simd, 0.0); R];
-        for first in (0..size).step_by(PANEL) {
-            let weights;
-            (weights, whitener) = whitener.split_at(size.min(first + PANEL));
-            match size - first {
-                1..=2 => add_squares::<S, R, 2>(simd, weights, first, rows, &mut totals),
-                3..=4 => add_squares::<S, R, 4>(simd, weights, first, rows, &mut totals),
-                5..=6 => add_squares::<S, R, 6>(simd, weights, first, rows, &mut totals),
-                _ => add_squares::<S, R, PANEL>(simd, weights, first, rows, &mut totals),
-            }
-        }
-        totals
-    }
-}
-
-/// Adds the squares of `I` whitened deviations, from number `first` on.
-#[inline(always)]
-fn add_squares<S: Simd, const R: usize, const I: usize>(
-    simd: S,
-    weights: &[[f64; PANEL]],
-    first: usize,
-    rows: [&[Lanes]; R],
-    totals: &mut [Vector<S>; R],
-) {
-    let rows = rows.map(|row| &row[..weights.len()]);
-    let mut whitened = [[splat(simd, 0.0); I]; R];
-    for (column, weights) in weights[..first].iter().enumerate() {
-        for r in 0..R {
-            for i in 0..I {
-                whitened[r][i] = rows[r][column].load(simd).mul_add(weights[i], whitened[r][i]);
-            }
-        }
-    }
-    // The triangle on the diagonal.
-    for k in 0..I {
-        let Some(weights) = weights.get(first + k) else { break };
-        for r in 0..R {
-            for i in k..I {
-                whitened[r][i] = rows[r][first + k].load(simd).mul_add(weights[i], whitened[r][i]);
-            }
-        }
-    }
-    for (total, whitened) in totals.iter_mut().zip(whitened) {
-        for value in whitened {
-            *total = value.mul_add(value, *total);
-        }
     }
 }
 
@@ -160,18 +71,13 @@ impl Full {
 
 impl Emission for Full {
     fn log_densities(&self, block: &Block, out: &mut TileMut) {
-        let mut gaps = Gaps::find(block);
-        SCRATCH.with_borrow_mut(|[deviations, _]| {
-            let mut corrections = Vec::new();
-            for (index, state) in self.states.iter().enumerate() {
-                state.deviations(block, deviations);
-                gaps.fill(&state.precision, deviations, |gap| {
-                    corrections.push((gap.row, gap.lane, gap.log_correction()))
-                });
-                dispatch!(block.level, simd => state.score(simd, deviations, index, out));
-                corrections.drain(..).for_each(|(row, lane, correction)| out.row(row)[index].0[lane] += correction);
-            }
-        });
+        let (mut gaps, mut corrections) = (Gaps::find(block), Vec::new());
+        for (index, State { mean, precision, whitener, constant, .. }) in self.states.iter().enumerate() {
+            let deviations = gaps
+                .fill(mean.as_slice(), precision, |gap| corrections.push((gap.row, gap.lane, gap.log_correction())));
+            dispatch!(block.level, simd => kernels::score(simd, deviations, whitener, *constant, index, out));
+            corrections.drain(..).for_each(|(row, lane, correction)| out.row(row)[index].0[lane] += correction);
+        }
     }
 
     fn statistics(&self) -> usize {
@@ -180,25 +86,14 @@ impl Emission for Full {
 
     fn accumulate(&self, block: &Block, posteriors: Tile, statistics: &mut [f64]) {
         let (size, mut gaps) = (self.columns, Gaps::find(block));
-        SCRATCH.with_borrow_mut(|[deviations, weighted]| {
-            for (index, (state, totals)) in
-                self.states.iter().zip(statistics.chunks_exact_mut(self.per_state())).enumerate()
-            {
-                let (first_moments, second_moments) = totals.split_at_mut(1 + size);
-                state.deviations(block, deviations);
-                gaps.fill(&state.precision, deviations, |gap| {
-                    gap.add_covariance(posteriors.row(gap.row)[index].0[gap.lane], size, second_moments);
-                });
-                weighted.resize(deviations.len(), Lanes::default());
-                dispatch!(block.level, simd => weigh(simd, posteriors, index, deviations, weighted, first_moments));
-                lower_outer_products(
-                    block.level,
-                    Tile::new(weighted, size, size),
-                    Tile::new(deviations, size, size),
-                    second_moments,
-                );
-            }
-        });
+        for (index, (state, totals)) in
+            self.states.iter().zip(statistics.chunks_exact_mut(self.per_state())).enumerate()
+        {
+            let deviations = gaps.fill(state.mean.as_slice(), &state.precision, |gap| {
+                gap.add_covariance(posteriors.row(gap.row)[index].0[gap.lane], size, &mut totals[1 + size..]);
+            });
+            dispatch!(block.level, simd => kernels::accumulate(simd, deviations, posteriors, index, totals));
+        }
     }
 
     fn maximise(&self, statistics: &[f64], update: &mut Update) {
@@ -222,39 +117,5 @@ impl Emission for Full {
 
     fn cumulative(&self, state: usize, column: usize, x: f64) -> f64 {
         Normal::cumulative(&[self.mean(state, column), self.states[state].cholesky.row(column).norm_squared()], x)
-    }
-}
-
-/// Multiplies the deviations by one state's posteriors, and adds up the posteriors and then each column.
-#[inline(always)]
-fn weigh<S: Simd>(
-    simd: S,
-    posteriors: Tile,
-    state: usize,
-    deviations: &[Lanes],
-    weighted: &mut [Lanes],
-    totals: &mut [f64],
-) {
-    const GROUP: usize = 4;
-    let size = totals.len() - 1;
-    for first in (0..size).step_by(GROUP) {
-        let (mut count, mut sums) = (splat(simd, 0.0), [splat(simd, 0.0); GROUP]);
-        let rows = weighted.chunks_exact_mut(size).zip(deviations.chunks_exact(size));
-        for ((weighted, deviations), weights) in rows.zip(posteriors.rows()) {
-            let weight = weights[state].load(simd);
-            count += weight;
-            for (offset, sum) in sums.iter_mut().enumerate() {
-                let Some(deviation) = deviations.get(first + offset) else { break };
-                let product = weight * deviation.load(simd);
-                weighted[first + offset].store(product);
-                *sum += product;
-            }
-        }
-        if first == 0 {
-            totals[0] += count.reduce_sum();
-        }
-        for (total, sum) in totals[1 + first..].iter_mut().zip(sums) {
-            *total += sum.reduce_sum();
-        }
     }
 }

@@ -7,12 +7,16 @@
 use std::f64::consts::TAU;
 
 use hmm_core::emission::Block;
-use hmm_core::vector::{Lanes, WIDTH};
+use hmm_core::vector::{Lanes, Tile, WIDTH};
 use nalgebra::DMatrix;
 
+use super::kernels::Deviations;
+
 /// The observations of a block that lack values.
-#[derive(Default)]
-pub(super) struct Gaps {
+pub(super) struct Gaps<'a> {
+    values: Tile<'a>,
+    /// The values less one state's mean, with the gaps filled, and the zeros that they then deviate from.
+    filled: (Vec<Lanes>, Vec<f64>),
     /// Row, lane, and the end of its list in `columns`.
     observations: Vec<(usize, usize, usize)>,
     columns: Vec<usize>,
@@ -45,24 +49,45 @@ impl Gap<'_> {
     }
 }
 
-impl Gaps {
-    pub fn find(block: &Block) -> Self {
-        let mut gaps = Self::default();
-        for (row, values) in block.numbers.rows().enumerate().filter(|_| block.facts.gaps) {
+impl<'a> Gaps<'a> {
+    pub fn find(block: &Block<'a>) -> Self {
+        let (mut observations, mut columns) = (Vec::new(), Vec::new());
+        for (row, values) in block.numbers.rows().enumerate().take(if block.facts.gaps { usize::MAX } else { 0 }) {
             for lane in 0..WIDTH {
-                let before = gaps.columns.len();
-                gaps.columns.extend((0..values.len()).filter(|&column| values[column].0[lane].is_nan()));
-                if gaps.columns.len() > before {
-                    gaps.observations.push((row, lane, gaps.columns.len()));
+                let before = columns.len();
+                columns.extend((0..values.len()).filter(|&column| values[column].0[lane].is_nan()));
+                if columns.len() > before {
+                    observations.push((row, lane, columns.len()));
                 }
             }
         }
-        gaps
+        Self {
+            values: block.numbers,
+            filled: Default::default(),
+            observations,
+            columns,
+            inverse: Vec::new(),
+            pulls: Vec::new(),
+        }
     }
 
-    /// Replaces each missing deviation by its conditional mean, and reports each such observation.
-    pub fn fill(&mut self, precision: &DMatrix<f64>, deviations: &mut [Lanes], mut report: impl FnMut(&Gap)) {
-        let (size, precision, mut start) = (precision.nrows(), precision.as_slice(), 0);
+    /// The block's deviations from `mean`, each missing one being its conditional mean. Reports each observation
+    /// that had gaps.
+    pub fn fill<'b>(
+        &'b mut self,
+        mean: &'b [f64],
+        precision: &DMatrix<f64>,
+        mut report: impl FnMut(&Gap),
+    ) -> Deviations<'b> {
+        if self.observations.is_empty() {
+            return Deviations { values: self.values, centre: mean };
+        }
+        let (size, precision, (deviations, zeros), mut start) = (mean.len(), precision.as_slice(), &mut self.filled, 0);
+        zeros.resize(size, 0.0);
+        deviations.clear();
+        for row in self.values.rows() {
+            deviations.extend(row.iter().zip(mean).map(|(values, mean)| Lanes(values.0.map(|x| x - mean))));
+        }
         for &(row, lane, end) in &self.observations {
             let (columns, deviations) = (&self.columns[start..end], &mut deviations[row * size..][..size]);
             start = end;
@@ -81,6 +106,7 @@ impl Gaps {
             }
             report(&Gap { row, lane, columns, covariance: &self.inverse, log_determinant });
         }
+        Deviations { values: Tile::new(deviations, size, size), centre: zeros }
     }
 }
 

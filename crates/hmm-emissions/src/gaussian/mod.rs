@@ -5,6 +5,7 @@
 mod diagonal;
 mod estimate;
 mod full;
+mod kernels;
 mod missing;
 
 use std::sync::Arc;
