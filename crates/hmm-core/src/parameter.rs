@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use nalgebra::DMatrix;
 
-use crate::{Error, Result};
+use crate::{Error, Result, bulk};
 
 /// How far a distribution's sum may be from 1 through floating-point rounding alone.
 const ROUNDING: f64 = 1e-9;
@@ -86,7 +86,7 @@ impl Shape {
 }
 
 /// A parameter's values, in row-major order, and which of them training must leave alone.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub struct Parameter {
     /// Its name and form.
     pub shape: Shape,
@@ -94,6 +94,12 @@ pub struct Parameter {
     pub values: Vec<f64>,
     /// For each entry, whether it is held fixed. `None` holds none.
     pub fixed: Option<Arc<[bool]>>,
+}
+
+impl Clone for Parameter {
+    fn clone(&self) -> Self {
+        Self { shape: self.shape.clone(), values: bulk::copy(&self.values), fixed: self.fixed.clone() }
+    }
 }
 
 impl Parameter {
@@ -163,6 +169,9 @@ impl Parameter {
             let free = (number * row..number * row + width).filter(|&index| !self.is_fixed(index) && in_use(index));
             free.count().saturating_sub(usize::from(self.shape.domain == Domain::Distribution))
         };
+        if self.fixed.is_none() && self.shape.domain == Domain::Distribution {
+            return self.values.len() - self.values.len() / row;
+        }
         let distinct = if self.shape.tie == Tie::States { self.shape.per_state() } else { self.values.len() };
         (0..distinct / row).map(free_in_row).sum()
     }
@@ -182,7 +191,14 @@ impl Parameter {
             Domain::Probability => (0.0, 1.0, "a probability from 0 to 1"),
             Domain::Distribution => (0.0, 1.0 + ROUNDING, "a probability from 0 to 1"),
         };
-        if let Some(index) = self.values.iter().position(|value| !(least..=most).contains(value)) {
+        let outside = |&value: &f64| !((least <= value) & (value <= most));
+        let first_outside = |first: usize, part: &[f64]| {
+            // A scan with no early exit vectorises.
+            part.iter()
+                .fold(false, |any, value| any | outside(value))
+                .then(|| first + part.iter().take_while(|value| !outside(value)).count())
+        };
+        if let Some(index) = bulk::map_parts(&self.values, 1, first_outside).into_iter().flatten().next() {
             return Err(self.fault(index, format!("{} is not {wanted}", self.values[index])));
         }
         match domain {
@@ -194,13 +210,17 @@ impl Parameter {
     }
 
     fn validate_sums(&self) -> Result<()> {
-        for (number, row) in self.values.chunks(self.shape.row_length()).enumerate() {
-            let sum: f64 = row.iter().sum();
-            if (sum - 1.0).abs() > ROUNDING {
-                return Err(self.fault(number * row.len(), format!("the probabilities sum to {sum}, not 1")));
-            }
+        let length = self.shape.row_length();
+        let first_wrong = |first: usize, rows: &[f64]| {
+            (first..)
+                .step_by(length)
+                .zip(rows.chunks(length).map(bulk::sum))
+                .find(|(_, sum)| (sum - 1.0).abs() > ROUNDING)
+        };
+        match bulk::map_parts(&self.values, length, first_wrong).into_iter().flatten().next() {
+            Some((index, sum)) => Err(self.fault(index, format!("the probabilities sum to {sum}, not 1"))),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     fn validate_covariances(&self) -> Result<()> {

@@ -128,6 +128,7 @@ pub(crate) struct Redundancy {
 
 impl Redundancy {
     pub fn new(point: &Point, packed: &Packed) -> Result<Self> {
+        point.model.factors().iter().for_each(|factor| factor.prime(true));
         let (states, fits) = (point.model.states(), packed.smooth(&point.model, &CrossFit(&point.model))?.totals);
         let losses = (0..fits.len()).map(|index| fits[index / states * (states + 1)] - fits[index]).collect();
         Ok(Self { losses, occupancy: point.occupancy.clone() })

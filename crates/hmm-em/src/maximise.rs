@@ -70,10 +70,8 @@ impl Rules {
     /// startᵢ ∝ expected starts in i, and transitionᵢⱼ ∝ expected transitions from i to j.
     pub(crate) fn maximise_chain(&self, chain: &[Parameter], starts: &[f64], transitions: &[f64]) -> Vec<Parameter> {
         let mut update = Update::new(chain, &[], self.pseudocount, &self.priors);
-        update.set_distribution(0, 0, |state| starts[state]);
-        for (from, counts) in transitions.chunks_exact(starts.len()).enumerate() {
-            update.set_distribution(1, from, |to| counts[to]);
-        }
+        update.set_distributions(0, |_, state| starts[state]);
+        update.set_distributions(1, |from, to| transitions[from * starts.len() + to]);
         update.finish().0
     }
 

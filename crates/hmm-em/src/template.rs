@@ -149,7 +149,7 @@ pub(crate) fn constrained(template: &Parameter, mut values: Vec<f64>) -> Paramet
             held += old[k];
         }
         if template.shape.domain == Domain::Distribution {
-            let share = (1.0 - held).max(0.0) / row.iter().sum::<f64>();
+            let share = (1.0 - held).max(0.0) / hmm_core::bulk::sum(row);
             row.iter_mut()
                 .zip(old)
                 .for_each(|(value, &old)| *value = if share.is_finite() { *value * share } else { old });

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use hmm_core::bulk::cached;
 use hmm_core::emission::{Block, Emission, Factor, Family, Moments, Schema, Support, Update};
 use hmm_core::vector::{Table, Tile, TileMut, scatter};
 use hmm_core::{Domain, Parameter, Random, Result, RowSampler, Shape};
@@ -69,7 +70,7 @@ struct Tables {
 
 impl Tables {
     /// Code 0 is a missing value, which every state explains with probability 1.
-    fn table(&self, convert: impl Fn(f64) -> f64) -> Table {
+    fn table(&self, convert: impl Fn(f64) -> f64 + Sync) -> Table {
         let probabilities = &self.parameters[0].values;
         Table::new(self.symbols + 1, self.states, |code, state| {
             convert(if code == 0 { 1.0 } else { probabilities[state * self.symbols + code - 1] })
@@ -79,13 +80,13 @@ impl Tables {
 
 impl Emission for Tables {
     fn log_densities(&self, block: &Block, out: &mut TileMut) {
-        self.logs.get_or_init(|| self.table(f64::ln)).gather(block.level, block.codes, out);
+        cached(&self.logs, || self.table(f64::ln)).gather(block.level, block.codes, out);
     }
 
     fn masses(&self, block: &Block, out: &mut TileMut) -> bool {
         // The engine's floor covers anything this small, and products of such numbers would be subnormal.
         let flushed = |probability| if probability < 1e-150 { 0.0 } else { probability };
-        self.masses.get_or_init(|| self.table(flushed)).gather(block.level, block.codes, out);
+        cached(&self.masses, || self.table(flushed)).gather(block.level, block.codes, out);
         true
     }
 
@@ -100,9 +101,7 @@ impl Emission for Tables {
 
     fn maximise(&self, statistics: &[f64], update: &mut Update) {
         let stride = Table::stride(self.states);
-        for state in 0..self.states {
-            update.set_distribution(0, state, |symbol| statistics[(symbol + 1) * stride + state]);
-        }
+        update.set_distributions(0, |state, symbol| statistics[(symbol + 1) * stride + state]);
     }
 
     fn sample(&self, state: usize, random: &mut Random, out: &mut [f64]) {

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::{Emission, Family, Support};
-use crate::{Column, Error, Parameter, Result, Shape, limits};
+use super::{Block, Emission, Family, Support};
+use crate::vector::{Level, Tile, TileMut};
+use crate::{Column, Error, Facts, Parameter, Result, Shape, limits};
 
 /// The columns that a factor describes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -123,6 +124,16 @@ impl Factor {
     /// The distribution that those parameters define.
     pub fn emission(&self) -> &dyn Emission {
         self.emission.as_ref()
+    }
+
+    /// Has the emission build the tables that it makes on first use, for log-densities or else for masses,
+    /// so that the tasks of a sweep do not each build their own.
+    pub fn prime(&self, logs: bool) {
+        let nothing = Block { level: Level::new(), numbers: Tile::new(&[], 0, 0), codes: &[], facts: Facts::NONE };
+        let mut out = TileMut::new(&mut [], self.states(), self.states());
+        if logs || !self.emission.masses(&nothing, &mut out) {
+            self.emission.log_densities(&nothing, &mut out);
+        }
     }
 
     /// The number of states.

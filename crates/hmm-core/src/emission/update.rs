@@ -1,6 +1,6 @@
 //! The M-step's side of a family: new values go through here, so that constraints and priors hold for all.
 
-use crate::{Domain, Parameter};
+use crate::{Domain, Parameter, bulk};
 
 /// An expected count below this is no evidence, so its parameters stay as they are.
 /// The E-step's own error in a count is smaller still: see `docs/algorithm.md`.
@@ -33,6 +33,7 @@ pub struct Prior {
 /// The parameters of one factor, or of the chain, while an M-step changes them.
 #[derive(Debug)]
 pub struct Update<'a> {
+    before: &'a [Parameter],
     parameters: Vec<Parameter>,
     scales: &'a [f64],
     pseudocount: f64,
@@ -42,10 +43,10 @@ pub struct Update<'a> {
 
 impl<'a> Update<'a> {
     /// Starts from the current parameters. `scales` has an outlier-resistant, positive spread for each column.
-    pub fn new(parameters: &[Parameter], scales: &'a [f64], pseudocount: f64, priors: &'a [Prior]) -> Self {
+    pub fn new(parameters: &'a [Parameter], scales: &'a [f64], pseudocount: f64, priors: &'a [Prior]) -> Self {
         let prior = |parameter: &Parameter| priors.iter().find(|prior| prior.parameter == parameter.shape.name);
         let priors = parameters.iter().map(prior).collect();
-        Self { parameters: parameters.to_vec(), scales, pseudocount, priors, collapses: Vec::new() }
+        Self { before: parameters, parameters: parameters.to_vec(), scales, pseudocount, priors, collapses: Vec::new() }
     }
 
     /// The new parameters, and the collapses that were noted.
@@ -72,8 +73,7 @@ impl<'a> Update<'a> {
 
     /// What the prior adds to the numerator and the denominator of an entry's estimate.
     pub fn prior(&self, parameter: usize, index: usize) -> (f64, f64) {
-        let entry = |values: &[f64]| values.get(index).or(values.first()).copied().unwrap_or(0.0);
-        self.priors[parameter].map_or((0.0, 0.0), |prior| (entry(&prior.sums), entry(&prior.counts)))
+        self.priors[parameter].map_or((0.0, 0.0), |prior| (entry(&prior.sums, index), entry(&prior.counts, index)))
     }
 
     /// Notes that a state's spread in a column is at its floor.
@@ -91,31 +91,50 @@ impl<'a> Update<'a> {
         parameter.values[index]
     }
 
-    /// Maximises Σ count(k) ln pₖ over one row of a distribution: the free entries share, in proportion to their
+    /// Maximises Σₖ count(row, k) ln pₖ in each row of a distribution: the free entries share, in proportion to their
     /// counts, the mass that the fixed entries leave. A row without evidence stays as it is.
-    pub fn set_distribution(&mut self, parameter: usize, row: usize, count: impl Fn(usize) -> f64) {
-        let length = self.parameters[parameter].shape.row_length();
-        let first = row * length;
-        let current = &self.parameters[parameter];
-        let (mut total, mut held) = (0.0, 0.0);
-        let mut counts = Vec::with_capacity(length);
-        for (k, &value) in current.values[first..first + length].iter().enumerate() {
-            let observed = Some(count(k)).filter(|&count| count >= RESIDUE && value > 0.0).unwrap_or(0.0);
-            counts.push((observed + self.pseudocount + self.prior(parameter, first + k).0).max(0.0));
-            if current.is_fixed(first + k) {
-                held += value;
-            } else {
-                total += counts[k];
-            }
-        }
-        if total > NEGLIGIBLE && total.is_finite() {
-            let share = (1.0 - held).max(0.0) / total;
-            let current = &mut self.parameters[parameter];
-            for (k, count) in counts.into_iter().enumerate() {
-                if !current.is_fixed(first + k) {
-                    current.values[first + k] = (count * share).min(1.0);
+    pub fn set_distributions(&mut self, parameter: usize, count: impl Fn(usize, usize) -> f64 + Sync) {
+        /// Rows and entries taken together, so that counts stored the other way round are read from the cache.
+        const BLOCK: (usize, usize) = (8, 64);
+        let (old, prior, pseudocount) = (&self.before[parameter], self.priors[parameter], self.pseudocount);
+        let length = old.shape.row_length();
+        let unconstrained = old.fixed.is_none() && prior.is_none();
+        bulk::for_parts(&mut self.parameters[parameter].values, BLOCK.0 * length, |first, part| {
+            for (first, rows) in (first / length..).step_by(BLOCK.0).zip(part.chunks_mut(BLOCK.0 * length)) {
+                for first_entry in (0..length).step_by(BLOCK.1) {
+                    for (row, values) in (first..).zip(rows.chunks_exact_mut(length)) {
+                        for (k, value) in
+                            (first_entry..).zip(&mut values[first_entry..length.min(first_entry + BLOCK.1)])
+                        {
+                            let count = count(row, k);
+                            *value = pseudocount + if (count >= RESIDUE) & (*value > 0.0) { count } else { 0.0 };
+                        }
+                    }
                 }
             }
-        }
+            for (first, row) in (first..).step_by(length).zip(part.chunks_exact_mut(length)) {
+                let (before, mut held) = (&old.values[first..][..length], 0.0);
+                for (k, count) in row.iter_mut().enumerate().take(if unconstrained { 0 } else { length }) {
+                    let imagined = prior.map_or(0.0, |prior| entry(&prior.sums, first + k));
+                    *count = if old.is_fixed(first + k) { 0.0 } else { (*count + imagined).max(0.0) };
+                    held += if old.is_fixed(first + k) { before[k] } else { 0.0 };
+                }
+                let total = bulk::sum(row);
+                if total > NEGLIGIBLE && total.is_finite() {
+                    let share = (1.0 - held).max(0.0) / total;
+                    row.iter_mut().for_each(|count| *count = (*count * share).min(1.0));
+                    (0..if held > 0.0 { length } else { 0 })
+                        .filter(|k| old.is_fixed(first + k))
+                        .for_each(|k| row[k] = before[k]);
+                } else {
+                    row.copy_from_slice(before);
+                }
+            }
+        });
     }
+}
+
+/// An entry of a list that may have one entry for all, or none.
+fn entry(values: &[f64], index: usize) -> f64 {
+    values.get(index).or(values.first()).copied().unwrap_or(0.0)
 }

@@ -46,8 +46,9 @@ impl Chain {
 
     pub fn arrivals(&self, model: &Model) -> &Table {
         let states = model.states();
-        self.arrivals
-            .get_or_init(|| Table::new(states, states, |to, from| model.transitions()[from * states + to].ln()))
+        crate::bulk::cached(&self.arrivals, || {
+            Table::new(states, states, |to, from| model.transitions()[from * states + to].ln())
+        })
     }
 }
 

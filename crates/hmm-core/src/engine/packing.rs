@@ -10,7 +10,7 @@ use super::LANES;
 use super::layout::{Batch, Layout};
 use super::source::{Source, Stored, Unpacked};
 use crate::emission::{Block, Factor, Schema};
-use crate::vector::{Lanes, Level};
+use crate::vector::{Buffer, Level};
 use crate::{Column, Corpus, Error, Facts, Model, Result, Symbols, Values, markov};
 
 /// What to do with a symbol outside the model's alphabet, when the model has no `<unk>`.
@@ -49,7 +49,7 @@ pub struct Packed {
     /// One for each factor, and then the labels if they are used.
     pub(super) sources: Vec<Source>,
     /// Buffers of totals that earlier sweeps are done with. Fresh ones would cost a page fault each 4 kB.
-    pub(super) spare: Mutex<Vec<Vec<Lanes>>>,
+    pub(super) spare: Mutex<Vec<Buffer>>,
     /// If the corpus is kept: each source in lanes, and each batch's constants.
     stored: Vec<Stored>,
     constants: Vec<[f64; LANES]>,

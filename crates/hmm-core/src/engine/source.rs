@@ -29,8 +29,7 @@ pub(super) enum Source {
 /// Every batch in lanes, one after another, with codes as narrow as they can be.
 #[derive(Debug)]
 pub(super) enum Stored {
-    /// [`Lanes`] from the first cache line on.
-    Numbers(Vec<f64>),
+    Numbers(Buffer),
     Symbols(Codes),
 }
 
@@ -86,9 +85,8 @@ impl Source {
         let rows = HALVES * layout.steps_before[layout.batches.len()];
         match self {
             Self::Numbers { .. } => {
-                let mut numbers = hints::zeros((rows * self.width() + 1) * WIDTH);
-                let lanes = &mut bytemuck::pod_align_to_mut::<_, Lanes>(&mut numbers).1[..rows * self.width()];
-                self.pack_all(level, layout, lanes, |room, out| out.copy_from_slice(&room.numbers));
+                let mut numbers = Buffer::zeros(rows * self.width());
+                self.pack_all(level, layout, numbers.lanes_mut(), |room, out| out.copy_from_slice(&room.numbers));
                 Stored::Numbers(numbers)
             }
             Self::Symbols { recode, .. } => {
@@ -162,7 +160,7 @@ impl Source {
         }
         let (numbers, codes, facts): (&[Lanes], &[[u32; WIDTH]], _) = match (self, stored) {
             (Self::Numbers { facts, .. }, Some(Stored::Numbers(numbers))) => {
-                (&bytemuck::pod_align_to::<_, Lanes>(numbers).1[rows.start * width..rows.end * width], &[], *facts)
+                (&numbers.lanes()[rows.start * width..rows.end * width], &[], *facts)
             }
             (Self::Numbers { facts, .. }, _) => (&room.numbers, &[], *facts),
             (Self::Symbols { .. }, _) => (&[], &room.codes, Facts::NONE),

@@ -16,8 +16,8 @@ use super::semiring::{Log, Max, Scaled, Semiring};
 use super::traceback::Trail;
 use super::walk::{Evidence, Walk};
 use super::{Collector, LANES, Output, Packed, Smoothed};
-use crate::vector::{Lanes, WIDTH};
-use crate::{Error, Model, Packing, Place, Result};
+use crate::vector::{Buffer, WIDTH};
+use crate::{Error, Model, Packing, Place, Result, bulk};
 
 /// The most tasks in a sweep, and so the most threads it can keep busy.
 const MOST_TASKS: usize = 64;
@@ -67,7 +67,7 @@ struct Harvest {
     log_likelihoods: Vec<[f64; LANES]>,
     /// Only for linked batches.
     ends: Vec<Ends>,
-    totals: Vec<Lanes>,
+    totals: Buffer,
 }
 
 /// Runs the backward pass only for its check of the floor.
@@ -90,6 +90,11 @@ impl Packed {
 
     pub(crate) fn sweep(&self, model: &Model, goal: Goal) -> Result<Sweep> {
         self.check(model)?;
+        let tracing = matches!(goal, Goal::Trace(_));
+        model.factors().iter().for_each(|factor| factor.prime(tracing || self.sources.len() > 1));
+        if tracing {
+            Chain::of::<Max>(model).arrivals(model);
+        }
         let overlap = match goal {
             Goal::Trace(_) => measure_overlap::<Max>(self, model, true),
             _ => measure_overlap::<Scaled>(self, model, matches!(goal, Goal::Smooth(_))),
@@ -111,7 +116,7 @@ impl Packed {
         if let Some(sequence) = impossible.filter(|_| !matches!(goal, Goal::Score)) {
             return Err(Error::Impossible(Place { sequence, step: self.first_impossible_step(model, sequence)? }));
         }
-        let totals = bytemuck::cast_slice(&harvest.totals)[..run.totals()].to_vec();
+        let totals = bulk::copy(&harvest.totals.numbers()[..run.totals()]);
         run.recycle(harvest.totals);
         Ok(Sweep { log_likelihoods, totals })
     }
@@ -170,22 +175,27 @@ impl Run<'_, '_> {
         let (mut first, second) = (first?, second?);
         first.log_likelihoods.extend(second.log_likelihoods);
         first.ends.extend(second.ends);
-        let sums = bytemuck::cast_slice_mut::<_, f64>(&mut first.totals);
-        sums.iter_mut().zip(bytemuck::cast_slice::<_, f64>(&second.totals)).for_each(|(sum, more)| *sum += more);
+        bulk::for_parts(first.totals.numbers_mut(), 1, |offset, sums| {
+            sums.iter_mut().zip(&second.totals.numbers()[offset..]).for_each(|(sum, more)| *sum += more);
+        });
         self.recycle(second.totals);
         Ok(first)
     }
 
-    fn recycle(&self, totals: Vec<Lanes>) {
-        if !totals.is_empty() {
+    fn recycle(&self, totals: Buffer) {
+        if self.totals() > 0 {
             self.packed.spare.lock().unwrap_or_else(PoisonError::into_inner).push(totals);
         }
     }
 
-    fn cleared_totals(&self) -> Vec<Lanes> {
-        let mut totals = self.packed.spare.lock().unwrap_or_else(PoisonError::into_inner).pop().unwrap_or_default();
-        totals.clear();
-        totals.resize(self.totals().div_ceil(WIDTH), Lanes::default());
+    fn cleared_totals(&self) -> Buffer {
+        let length = self.totals().div_ceil(WIDTH);
+        let mut spare = self.packed.spare.lock().unwrap_or_else(PoisonError::into_inner);
+        let reused =
+            spare.iter().rposition(|totals| totals.lanes().len() == length).map(|index| spare.swap_remove(index));
+        drop(spare);
+        let Some(mut totals) = reused else { return Buffer::zeros(length) };
+        totals.numbers_mut().fill(0.0);
         totals
     }
 
@@ -241,7 +251,7 @@ impl Run<'_, '_> {
         work: &Work<R>,
     ) -> Pass<Harvest> {
         let mut harvest = Harvest { totals: self.cleared_totals(), ..Harvest::default() };
-        let totals = &mut bytemuck::cast_slice_mut(&mut harvest.totals)[..self.totals()];
+        let totals = &mut harvest.totals.numbers_mut()[..self.totals()];
         let (nothing, anything) =
             (Message::filled(self.model.states(), R::ZERO), Message::filled(self.model.states(), R::ONE));
         let mut ends = Ends { alpha: nothing.clone(), beta: anything.clone(), trail: Trail::default() };

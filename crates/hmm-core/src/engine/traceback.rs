@@ -29,7 +29,7 @@ impl Walk<'_, Max> {
     /// Traces the window whose scores are in the workspace. `exit` scores what follows each piece's last step.
     pub fn trace(&mut self, steps: Range<usize>, exit: &Message, trail: &mut Trail, paths: &Output<u16>) {
         let (pitch, states) = (self.pitch, self.model.states());
-        let arrivals = self.chain.arrivals(self.model);
+        let arrivals = self.chain.arrivals(self.model).rows();
         let mut visited = vec![[0_u16; LANES]; steps.len()];
         let mut stretch = steps.end..steps.end;
         while stretch.start > steps.start {

@@ -4,11 +4,13 @@
 //! `#[inline(always)]` function generic over [`Simd`], entered through [`dispatch!`], which picks the widest
 //! instructions the machine has: a [`Vector`] is one AVX-512 register, two AVX2 registers or four NEON ones.
 
+mod buffer;
 mod maths;
 mod outer;
 mod table;
 mod tile;
 
+pub(crate) use buffer::Buffer;
 use bytemuck::{Pod, Zeroable};
 pub use fearless_simd::prelude::*;
 pub use fearless_simd::{Level, dispatch};

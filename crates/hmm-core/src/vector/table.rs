@@ -3,9 +3,9 @@
 use super::*;
 
 /// A number for every pair of a code and a state, with each code's numbers side by side.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Table {
-    lanes: Vec<Lanes>,
+    lanes: Buffer,
     states: usize,
 }
 
@@ -16,39 +16,59 @@ impl Table {
     }
 
     /// Tabulates `entry(code, state)`.
-    pub fn new(codes: usize, states: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
-        let mut lanes = Vec::with_capacity(codes * states.div_ceil(WIDTH));
-        for code in 0..codes {
-            for first in (0..states).step_by(WIDTH) {
-                let lane = |lane: usize| if first + lane < states { entry(code, first + lane) } else { 0.0 };
-                lanes.push(Lanes(std::array::from_fn(lane)));
+    pub fn new(codes: usize, states: usize, entry: impl Fn(usize, usize) -> f64 + Sync) -> Self {
+        /// Codes filled in together, state by state, so that reads of a state-major source are consecutive.
+        const TOGETHER: usize = 32;
+        let (stride, mut lanes) = (Self::stride(states), Buffer::zeros(codes * states.div_ceil(WIDTH)));
+        crate::bulk::for_parts(lanes.numbers_mut(), stride, |first, part| {
+            for (first, rows) in (first / stride..).step_by(TOGETHER).zip(part.chunks_mut(TOGETHER * stride)) {
+                for state in 0..states {
+                    (first..)
+                        .zip(rows.chunks_exact_mut(stride))
+                        .for_each(|(code, row)| row[state] = entry(code, state));
+                }
             }
-        }
+        });
         Self { lanes, states }
     }
 
-    /// The entries of eight codes, for the states from `8 * group` on: a vector for each state.
+    /// The table's rows, for [`Rows::look_up`].
     #[inline(always)]
-    pub(crate) fn look_up<S: Simd>(&self, simd: S, codes: &[u32; WIDTH], group: usize) -> [Vector<S>; WIDTH] {
-        let mut rows = [splat(simd, 0.0); WIDTH];
-        for lane in 0..WIDTH {
-            rows[lane] = self.lanes[codes[lane] as usize * self.states.div_ceil(WIDTH) + group].load(simd);
-        }
-        transpose(rows)
+    pub(crate) fn rows(&self) -> Rows<'_> {
+        Rows { lanes: self.lanes.lanes(), groups: self.states.div_ceil(WIDTH) }
     }
 
     /// Writes `entry(code, state)` for the codes of each row into that row of `out`.
     pub fn gather(&self, level: Level, codes: &[[u32; WIDTH]], out: &mut TileMut) {
         dispatch!(level, simd => {
+            let rows = self.rows();
             for (codes, out) in codes.iter().zip(out.rows()) {
                 for (group, out) in out[..self.states].chunks_mut(WIDTH).enumerate() {
-                    for (state, &vector) in self.look_up(simd, codes, group).iter().enumerate() {
+                    for (state, &vector) in rows.look_up(simd, codes, group).iter().enumerate() {
                         let Some(out) = out.get_mut(state) else { break };
                         out.store(vector);
                     }
                 }
             }
         });
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Rows<'a> {
+    lanes: &'a [Lanes],
+    groups: usize,
+}
+
+impl Rows<'_> {
+    /// The entries of eight codes, for the states from `8 * group` on: a vector for each state.
+    #[inline(always)]
+    pub fn look_up<S: Simd>(self, simd: S, codes: &[u32; WIDTH], group: usize) -> [Vector<S>; WIDTH] {
+        let mut rows = [splat(simd, 0.0); WIDTH];
+        for lane in 0..WIDTH {
+            rows[lane] = self.lanes[codes[lane] as usize * self.groups + group].load(simd);
+        }
+        transpose(rows)
     }
 }
 
