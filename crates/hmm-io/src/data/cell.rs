@@ -1,0 +1,135 @@
+//! What one cell of a table means.
+
+use std::borrow::Cow;
+
+use unicode_normalization::{UnicodeNormalization, is_nfc};
+
+use super::error::{Fault, quoted};
+
+#[inline]
+pub fn is_missing(text: &str) -> bool {
+    text.is_empty() || text.eq_ignore_ascii_case("na") || text.eq_ignore_ascii_case("nan")
+}
+
+/// Whether the cell is there and is a number in some spelling.
+pub fn is_number(text: &str) -> bool {
+    !is_missing(text) && !is_text(text)
+}
+
+/// Whether the cell is there and is not a number in any spelling.
+pub fn is_text(text: &str) -> bool {
+    Decimal::SeemsPoint.parse(text) == Err(Flaw::Text)
+}
+
+pub fn is_fraction(text: &str) -> bool {
+    Decimal::SeemsPoint.parse(text).is_ok_and(|x| x.fract().abs() > 0.0)
+}
+
+/// `3` for `3.0`, which is how a column of whole numbers with gaps comes out of a data frame.
+#[inline]
+pub fn without_zero_fraction(text: &str) -> &str {
+    let is_whole = |whole: &&str| whole.parse::<i64>().is_ok();
+    text.strip_suffix(".0").filter(is_whole).unwrap_or(text)
+}
+
+/// Unicode's composed form (NFC), in which an accented letter has one spelling.
+pub fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() || is_nfc(text) { text.into() } else { text.nfc().collect::<String>().into() }
+}
+
+/// Why a cell is not a usable number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    Text,
+    Infinite,
+    Ambiguous,
+}
+
+impl Flaw {
+    pub fn fault(self, text: &str) -> Fault {
+        let complaint = match self {
+            Self::Text => "is not a number",
+            Self::Infinite => "is not finite",
+            Self::Ambiguous => "may have a decimal mark or a thousands separator; pass --decimal , or --decimal .",
+        };
+        Fault::new(format_args!("{} {complaint}", quoted(text)))
+    }
+}
+
+/// A file's decimal mark. Most numbers show their own; this settles `1,234` and `1.234`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decimal {
+    Point,
+    Comma,
+    SeemsPoint,
+    SeemsComma,
+}
+
+impl Decimal {
+    /// The mark that was stated, or else the one that sample cells suggest.
+    pub fn new<'a>(stated: Option<char>, mut sample: impl Iterator<Item = &'a str>) -> Self {
+        let needs_comma = |text: &str| text.contains(',') && read(text, '.').is_none() && read(text, ',').is_some();
+        match stated {
+            Some(',') => Self::Comma,
+            Some(_) => Self::Point,
+            None if sample.any(needs_comma) => Self::SeemsComma,
+            None => Self::SeemsPoint,
+        }
+    }
+
+    /// The cell's number, NaN if it is missing.
+    #[inline]
+    pub fn parse(self, text: &str) -> Result<f64, Flaw> {
+        let plain = match self {
+            Self::Point | Self::SeemsPoint => fast_float2::parse(text).ok(),
+            Self::Comma | Self::SeemsComma => read_plain_comma(text),
+        };
+        plain.filter(|x| x.is_finite()).map_or_else(|| self.parse_unusual(text), Ok)
+    }
+
+    fn parse_unusual(self, text: &str) -> Result<f64, Flaw> {
+        if is_missing(text) {
+            return Ok(f64::NAN);
+        }
+        let x = match (self, read(text, '.'), read(text, ',')) {
+            (Self::Point, x, _) | (Self::Comma, _, x) | (_, x, None) | (_, None, x) => x.ok_or(Flaw::Text)?,
+            (_, Some(x), Some(y)) if x.total_cmp(&y).is_eq() => x,
+            (Self::SeemsPoint, Some(x), _) if !text.contains(',') => x,
+            (Self::SeemsComma, _, Some(x)) if !text.contains('.') => x,
+            _ => return Err(Flaw::Ambiguous),
+        };
+        if x.is_infinite() { Err(Flaw::Infinite) } else { Ok(x) }
+    }
+}
+
+/// The common case of [`read`] with a decimal comma, without allocating.
+fn read_plain_comma(text: &str) -> Option<f64> {
+    let mut buffer = [0; 32];
+    let respelled = buffer.get_mut(..text.len())?;
+    for (to, from) in respelled.iter_mut().zip(text.bytes()) {
+        *to = match from {
+            b'.' => return None,
+            b',' => b'.',
+            other => other,
+        };
+    }
+    fast_float2::parse(respelled).ok()
+}
+
+/// The number that `text` spells if `mark` is its decimal mark, with thousands in proper groups or none.
+fn read(text: &str, mark: char) -> Option<f64> {
+    const GROUPING: [char; 6] = ['.', ',', ' ', '\'', '\u{a0}', '\u{202f}'];
+    let (sign, digits) = text.strip_prefix(['-', '−']).map_or(("", text), |digits| ("-", digits));
+    let (whole, fraction) = digits.split_once(mark).map_or((digits, None), |(whole, rest)| (whole, Some(rest)));
+    let mut groups = whole.split(GROUPING);
+    let mut plain = [sign, groups.next()?].concat();
+    let leads_groups = plain[sign.len()..].parse::<u16>().is_ok_and(|first| (1..1000).contains(&first));
+    for group in groups {
+        if !leads_groups || group.len() != 3 || group.parse::<u16>().is_err() {
+            return None;
+        }
+        plain.push_str(group);
+    }
+    plain.extend(fraction.into_iter().flat_map(|fraction| [".", fraction]));
+    fast_float2::parse(plain).ok()
+}

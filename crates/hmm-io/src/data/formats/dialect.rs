@@ -1,0 +1,164 @@
+//! Finds a table's separator, title and header from its first lines.
+
+use std::borrow::Cow;
+
+use super::split::Splitter;
+use crate::data::cell::{Decimal, is_fraction, is_number, is_text};
+use crate::data::head::{SAMPLE_ROWS, is_id_name};
+use crate::data::{Format, Kind, Layout, ReadOptions, time};
+
+/// The most lines of title above a header.
+const MAX_TITLE_ROWS: usize = 50;
+/// How many rows below a possible header it is compared with.
+const COMPARED_ROWS: usize = 20;
+
+/// A record that is not empty.
+pub struct Record<'a> {
+    /// Without the empty cells at its end.
+    pub cells: Vec<Cow<'a, str>>,
+    /// The number of cells with them.
+    pub width: usize,
+    pub line: usize,
+    /// Where the next record starts in the text.
+    pub end: usize,
+}
+
+/// How a table is laid out.
+pub struct Dialect<'a> {
+    pub separator: u8,
+    pub title: Vec<Record<'a>>,
+    pub header: Option<Record<'a>>,
+    pub rows: Vec<Record<'a>>,
+}
+
+pub fn sniff<'a>(text: &'a str, format: Format, options: &ReadOptions) -> Dialect<'a> {
+    let (separator, mut rows) = separate(text, if format == Format::Tsv { b'\t' } else { b',' });
+    let header = if options.header == Some(false) { None } else { find_header(&rows, options) };
+    let comments = || rows.iter().take_while(|row| row.cells[0].starts_with("# ")).count();
+    let title = rows.drain(..header.unwrap_or_else(comments)).collect();
+    let header = header.map(|_| rows.remove(0));
+    Dialect { separator, title, header, rows }
+}
+
+fn records(text: &str, separator: u8) -> Vec<Record<'_>> {
+    let (mut splitter, mut records) = (Splitter::new(text, separator, 1), Vec::new());
+    while records.len() < SAMPLE_ROWS {
+        let (line, mut cells) = (splitter.line, Vec::new());
+        // A malformed record ends the sample; reading the file proper reports it.
+        let Ok(true) = splitter.next(&mut cells) else { break };
+        let width = cells.len();
+        while cells.pop_if(|cell| cell.is_empty()).is_some() {}
+        if !cells.is_empty() {
+            records.push(Record { cells, width, line, end: splitter.offset });
+        }
+    }
+    records
+}
+
+/// The commonest of some sizes, the larger in a tie, and how often it occurs.
+fn commonest(sizes: impl Iterator<Item = usize>) -> (usize, usize) {
+    let mut sizes: Vec<usize> = sizes.collect();
+    sizes.sort_unstable();
+    sizes.chunk_by(usize::eq).map(|run| (run[0], run.len())).max_by_key(|&(_, count)| count).unwrap_or_default()
+}
+
+/// The separator that gives most records the same number of cells, and those records.
+fn separate(text: &str, usual: u8) -> (u8, Vec<Record<'_>>) {
+    let lines = || text.lines().map(str::trim).filter(|line| !line.is_empty()).take(SAMPLE_ROWS);
+    // One name over numbers such as `1,5` is a single column with decimal commas.
+    let is_one_column = lines().next().is_some_and(|name| is_text(name) && !name.contains([',', '\t', '|']))
+        && lines().skip(1).all(|line| Decimal::Comma.parse(line).is_ok())
+        && lines().any(|line| line.contains(','));
+    let usual = if is_one_column { b';' } else { usual };
+    // In rising order of preference: a comma inside a cell is likelier than a semicolon or a tab.
+    let present =
+        b"|,;\t".iter().filter(|&&byte| !is_one_column && lines().any(|line| line.contains(char::from(byte))));
+    let agreement = |records: &[Record]| {
+        let divided = || records.iter().map(|record| record.width).filter(|&width| width > 1);
+        if 2 * divided().count() >= records.len() { commonest(divided()).1 } else { 0 }
+    };
+    let tried = present.map(|&separator| (separator, records(text, separator)));
+    let best = tried.filter(|(_, records)| agreement(records) > 0).max_by_key(|(_, records)| agreement(records));
+    best.unwrap_or_else(|| (usual, records(text, usual)))
+}
+
+fn column<'a>(rows: &'a [Record], index: usize) -> impl Iterator<Item = &'a str> + Clone {
+    rows.iter().filter_map(move |row| row.cells.get(index)).map(AsRef::as_ref)
+}
+
+fn is_value(cell: &str) -> bool {
+    is_number(cell) || time::parse(cell).is_some()
+}
+
+/// Whether a word of the row stands over a column of numbers or dates.
+fn heads_values(row: &Record, below: &[Record]) -> bool {
+    row.cells.iter().enumerate().any(|(index, cell)| {
+        let mut below = column(below, index).take(COMPARED_ROWS);
+        is_text(cell) && !is_value(cell) && below.clone().any(is_value) && below.all(|c| is_value(c) || !is_text(c))
+    })
+}
+
+fn is_header(row: &Record, below: &[Record]) -> bool {
+    let cells = || row.cells.iter().map(AsRef::as_ref).enumerate();
+    // A data frame without names writes 0, 1, 2, … over its columns.
+    let counts_columns =
+        cells().filter(|(_, cell)| !cell.is_empty()).zip(0..).all(|((_, cell), n)| cell.parse() == Ok(n))
+            && row.cells.len() > 1
+            && (row.cells[0].is_empty() || cells().all(|(index, _)| column(below, index).any(is_fraction)));
+    let recurs = |(index, cell)| column(below, index).any(|other| other == cell);
+    let is_all_words = || !cells().any(|(_, cell)| is_value(cell)) && !cells().any(recurs);
+    counts_columns || is_id_name(&row.cells[0]) || heads_values(row, below) || is_all_words()
+}
+
+/// The header is the row that has the most names from the options; failing that, the first that is as wide as
+/// the rows below it, if it looks like a header.
+fn find_header(rows: &[Record], options: &ReadOptions) -> Option<usize> {
+    let top = 0..rows.len().min(MAX_TITLE_ROWS);
+    let width = commonest(rows.iter().map(|row| row.cells.len())).0;
+    let mentions = |&index: &usize| {
+        let cells = rows[index].cells.iter().take(100);
+        cells.filter(|cell| options.mentions(cell) && (index == 0 || is_text(cell))).count()
+    };
+    let first_full =
+        top.clone().find(|&index| rows[index].cells.len() >= width && !rows[index].cells[0].starts_with("# "));
+    let follows_gap = |index: usize| rows[index].line > rows[index - 1].line + 1;
+    let is_above_data =
+        |&index: &usize| Some(index) <= first_full || !rows[index - 1].cells.iter().any(|c| is_number(c));
+    let named =
+        top.clone().filter(|index| index.checked_sub(1).is_none_or(|_| is_above_data(index) || follows_gap(*index)));
+    if let Some(index) = named.rev().max_by_key(mentions).filter(|index| mentions(index) > 0) {
+        return Some(index);
+    }
+    let check = |test: fn(&Record, &[Record]) -> bool, index: usize| test(&rows[index], &rows[index + 1..]);
+    let after_gap = top.skip(1).find(|&index| follows_gap(index));
+    let candidates = [
+        first_full.filter(|&index| check(heads_values, index)),
+        after_gap.filter(|&index| check(heads_values, index) && rows[index].cells.iter().all(|cell| !is_value(cell))),
+        first_full.filter(|&index| check(is_header, index)),
+        // NumPy writes the header as a comment, and a header too short for its rows must be seen to be refused.
+        first_full.map(|index| index.saturating_sub(1)).filter(|&index| check(heads_values, index)),
+    ];
+    candidates.into_iter().flatten().next().or((options.header == Some(true) && !rows.is_empty()).then_some(0))
+}
+
+impl Dialect<'_> {
+    /// Whether a file that could be plain text is a table. `is_txt` says that its extension is that of text.
+    pub fn is_convincing(&self, options: &ReadOptions, is_txt: bool) -> bool {
+        let cells = || self.rows.iter().flat_map(|row| &row.cells);
+        let Some(first) = self.header.as_ref().or(self.rows.first()).filter(|first| first.width > 1) else {
+            return false;
+        };
+        let is_regular = self.rows.iter().all(|row| row.width == first.width);
+        let is_wide = options.layout == Some(Layout::Wide);
+        if self.header.is_none() {
+            let wants_numbers = options.observed.iter().any(|request| request.kind == Kind::Numbers);
+            let are_numbers = !cells().any(|cell| is_text(cell));
+            return is_wide || is_regular && are_numbers && (self.separator != b'\t' || wants_numbers);
+        }
+        let has_phrases = first.cells.iter().chain(cells()).any(|cell| cell.contains(' '));
+        let looks_it = heads_values(first, &self.rows) && (self.separator == b'\t' || !has_phrases || !is_txt)
+            || self.title.is_empty() && !has_phrases && (self.separator == b'\t' || !is_txt);
+        let is_named = first.cells.iter().any(|cell| options.mentions(cell));
+        is_wide || is_named || options.tokens.is_none() && is_regular && !self.rows.is_empty() && looks_it
+    }
+}

@@ -1,0 +1,172 @@
+//! JSON Lines. A line without arrays is one observation, and a line with arrays is one sequence.
+
+use std::borrow::Cow;
+
+use foldhash::HashMap;
+use serde_json::Value;
+
+use super::{Opened, Syntax};
+use crate::data::Format;
+use crate::data::block::Block;
+use crate::data::chunks::Chunk;
+use crate::data::error::{Fault, Result, quoted};
+use crate::data::head::{Head, SAMPLE_ROWS};
+use crate::data::plan::{Plan, Row};
+
+/// The key given to values that have none.
+const UNNAMED: &str = "x";
+
+/// The column of each name.
+#[derive(Default)]
+struct JsonLines(HashMap<String, usize>);
+
+pub fn recognises(text: &str) -> bool {
+    text.starts_with("{\"")
+        || text.starts_with(['{', '[']) && text.lines().next().is_some_and(|line| parse(line, 1).is_ok())
+}
+
+fn parse(content: &str, line: usize) -> Result<Value> {
+    // Python writes a missing number as NaN, which JSON lacks. Every other piece between quotes is outside strings.
+    let without_nan = |error| {
+        let pieces = content.split('"').enumerate();
+        let pieces: Vec<_> =
+            pieces.map(|(n, piece)| if n % 2 == 0 { piece.replace("NaN", "null") } else { piece.into() }).collect();
+        serde_json::from_str(&pieces.join("\"")).map_err(|_| error)
+    };
+    serde_json::from_str(content).or_else(without_nan).map_err(|error: serde_json::Error| {
+        let cause = error.to_string().replace("line 1 column", "character");
+        Fault::new(format_args!("the line is not one JSON value: {cause}")).on_line(line)
+    })
+}
+
+fn content_lines(text: &str, first: usize) -> impl Iterator<Item = (&str, usize)> {
+    text.lines().zip(first..).filter(|(content, _)| !content.trim().is_empty())
+}
+
+/// The values of a line, by key.
+fn members(line: &Value) -> Vec<(&str, &Value)> {
+    match line {
+        Value::Object(object) => object.iter().map(|(key, value)| (key.as_str(), value)).collect(),
+        other => vec![(UNNAMED, other)],
+    }
+}
+
+/// Visits the cells of one step: arrays give their element, other values are repeated. A vector under the key `c`
+/// fills columns `c0`, `c1`, …, and an object the columns of its keys.
+fn visit<'a>(members: &[(&str, &'a Value)], step: usize, mut each: impl FnMut(&str, &'a Value)) {
+    for &(key, value) in members {
+        match value.as_array().map(|steps| steps.get(step).unwrap_or(&Value::Null)) {
+            Some(Value::Array(vector)) => vector.iter().zip(0..).for_each(|(cell, n)| each(&format!("{key}{n}"), cell)),
+            Some(Value::Object(object)) => object.iter().for_each(|(key, cell)| each(key, cell)),
+            element => each(key, element.unwrap_or(value)),
+        }
+    }
+}
+
+pub fn open(text: &str) -> Result<Opened<'_>> {
+    let (mut columns, mut head) = (JsonLines::default(), Head::named(Format::Jsonl, "JSON Lines", Vec::new()));
+    for (content, line) in content_lines(text, 1).take(SAMPLE_ROWS) {
+        let value = parse(content, line)?;
+        let members = members(&value);
+        let steps = members.iter().filter_map(|(_, value)| Some(value.as_array()?.len())).max();
+        head.sequence_per_line |= steps.is_some();
+        head.named = value.is_object() || value[0].is_object() || head.named && steps == Some(0);
+        for step in 0..steps.unwrap_or(1).min((SAMPLE_ROWS - head.sample.len().min(SAMPLE_ROWS)).max(1)) {
+            let mut row = Vec::new();
+            visit(&members, step, |name, cell| {
+                let column = *columns.0.entry(name.to_owned()).or_insert_with(|| {
+                    head.names.push(name.to_owned());
+                    head.names.len() - 1
+                });
+                row.resize(row.len().max(column + 1), Cow::from(""));
+                row[column] = cell_text(cell).into_owned().into();
+            });
+            head.sample.push(row);
+        }
+    }
+    if head.names.is_empty() {
+        return Err(Fault::no_observations());
+    }
+    if !head.named {
+        head.customary = (0..head.names.len()).collect();
+    }
+    head.description += if head.sequence_per_line { ", one sequence a line" } else { ", one observation a line" };
+    Ok((head, Box::new(columns)))
+}
+
+fn cell_text(cell: &Value) -> Cow<'_, str> {
+    match cell {
+        Value::Null => "".into(),
+        Value::String(text) => text.into(),
+        other => other.to_string().into(),
+    }
+}
+
+struct Cells<'a>(Vec<&'a Value>);
+
+impl Row for Cells<'_> {
+    fn width(&self) -> usize {
+        self.0.len()
+    }
+
+    fn text(&self, column: usize) -> Cow<'_, str> {
+        cell_text(self.0[column])
+    }
+
+    fn number(&self, column: usize) -> Option<f64> {
+        self.0[column].as_f64().or(self.0[column].as_bool().map(f64::from))
+    }
+}
+
+impl JsonLines {
+    fn push(&self, value: &Value, line: usize, plan: &Plan, used: &[bool], block: &mut Block) -> Result<()> {
+        let members = members(value);
+        let is_used = |name: &str| self.0.get(name).is_some_and(|&column| used[column]);
+        let feeds_columns = |member| {
+            let mut feeds = false;
+            visit(&[member], 0, |name, _| feeds |= is_used(name));
+            feeds
+        };
+        let mut arrays = members
+            .iter()
+            .filter(|&&member| feeds_columns(member))
+            .filter_map(|(key, value)| Some((key, value.as_array()?.len())));
+        let first = arrays.next();
+        if let (Some((key, steps)), Some((other, length))) =
+            (first, arrays.find(|array| Some(array.1) != first.map(|f| f.1)))
+        {
+            return Err(Fault::new(format_args!(
+                "{} has {steps} values, but {} has {length}",
+                quoted(key),
+                quoted(other)
+            )));
+        }
+        if plan.sequence_per_line && !plan.is_wide() && plan.sequence.is_none() {
+            block.begin("");
+        }
+        let is_empty = members.iter().any(|(_, value)| value.as_array().is_some_and(Vec::is_empty));
+        let mut row = Cells(vec![&Value::Null; self.0.len()]);
+        for step in 0..first.map_or(usize::from(!is_empty), |(_, steps)| steps) {
+            row.0.fill(&Value::Null);
+            let mut stray = None;
+            visit(&members, step, |name, cell| match self.0.get(name) {
+                Some(&column) => row.0[column] = cell,
+                None => stray = Some(name.to_owned()).filter(|_| value.is_array()),
+            });
+            if stray.is_some() || first.is_some() && !plan.sequence_per_line {
+                return Err(Fault::new("the line has another shape than the first lines"));
+            }
+            plan.push(&row, line, block)?;
+        }
+        Ok(())
+    }
+}
+
+impl Syntax for JsonLines {
+    fn parse(&self, text: &str, chunk: &Chunk, plan: &Plan, block: &mut Block) -> Result<()> {
+        let used = plan.used_columns();
+        content_lines(text, chunk.line).try_for_each(|(content, line)| {
+            self.push(&parse(content, line)?, line, plan, &used, block).map_err(|fault| fault.on_line(line))
+        })
+    }
+}

@@ -1,0 +1,116 @@
+//! The formats, and the choice between them. Each describes its file as a [`Head`] and turns the rest into blocks.
+
+mod conllu;
+mod dialect;
+mod fasta;
+mod jsonl;
+mod npy;
+mod parquet;
+mod split;
+mod table;
+mod text;
+
+use std::io::BufRead;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+
+use super::assemble::Assembler;
+use super::block::Block;
+use super::chunks::{self, Chunk, Chunker};
+use super::error::{Fault, Result};
+use super::head::Head;
+use super::input::{self, Stream};
+use super::plan::Plan;
+use super::{Format, Layout, ReadOptions};
+
+/// The grammar of a format made of lines.
+pub trait Syntax: Send + Sync {
+    /// Adds the rows in `text`, the content of `chunk`, to `block`.
+    fn parse(&self, text: &str, chunk: &Chunk, plan: &Plan, block: &mut Block) -> Result<()>;
+
+    /// Where the start of a very long line may be cut off, if anywhere.
+    fn cut(&self, _line: &[u8]) -> Option<usize> {
+        None
+    }
+}
+
+type Opened<'a> = (Head<'a>, Box<dyn Syntax>);
+
+/// Turns the chunks of one file into blocks.
+pub struct Parser {
+    pub plan: Plan,
+    pub syntax: Box<dyn Syntax>,
+}
+
+impl Parser {
+    pub fn parse(&self, chunk: &Chunk) -> Block {
+        let mut block = self.plan.block();
+        let text = chunks::text(&chunk.bytes, chunk.line);
+        block.fault = text.and_then(|text| self.syntax.parse(text, chunk, &self.plan, &mut block)).err();
+        block
+    }
+}
+
+/// Reads one file into the assembler.
+pub fn read(path: &Path, options: &ReadOptions, assembler: &mut Assembler) -> Result<()> {
+    let mut stream = input::open(path)?;
+    match declared(path, &mut stream, options)? {
+        Some(Format::Npy) => binary(|| npy::read(path, stream, options, assembler))?,
+        Some(Format::Parquet) => binary(|| parquet::read(path, stream, options, assembler))?,
+        format => {
+            let mut chunker = Chunker::new(stream, options.encoding.as_deref(), false)?;
+            while chunker.fill()? && chunker.head()?.trim().is_empty() {}
+            let (head, syntax) = open(&mut chunker, format, options)?;
+            let skipped_bytes = head.skipped_bytes;
+            let parser = Parser { plan: assembler.begin_file(path, head, options)?, syntax };
+            chunker.take(skipped_bytes);
+            chunks::parse_all(chunker, &parser, |block| assembler.push(block))?;
+        }
+    }
+    assembler.end_file()
+}
+
+/// Runs the reader of a binary format, whose library may assert what a damaged file does not honour.
+fn binary(read: impl FnOnce() -> Result<()>) -> Result<()> {
+    let result = catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(Fault::new("the file is damaged")));
+    result.map_err(Fault::counting_rows)
+}
+
+/// The format according to the options, a magic number or the extension.
+pub fn declared(path: &Path, stream: &mut Stream, options: &ReadOptions) -> Result<Option<Format>> {
+    Ok(options.format.or(match stream.fill_buf()? {
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Some(Format::Npy),
+        [b'P', b'A', b'R', b'1', 0x15, ..] => Some(Format::Parquet),
+        _ => input::format_of(path),
+    }))
+}
+
+/// Works out how to read a file of lines from its first ones.
+pub fn open<'a>(chunker: &'a mut Chunker, declared: Option<Format>, options: &ReadOptions) -> Result<Opened<'a>> {
+    let is_wide = options.layout == Some(Layout::Wide);
+    let start = chunker.head()?.trim_start();
+    let format = match declared {
+        _ if start.is_empty() => return Err(Fault::no_observations()),
+        None if start.starts_with('>') => Some(Format::Fasta),
+        None if jsonl::recognises(start) => Some(Format::Jsonl),
+        None if conllu::recognises(start) => Some(Format::Conllu),
+        declared => declared,
+    };
+    if is_wide || matches!(format, Some(Format::Csv | Format::Tsv | Format::Jsonl)) {
+        chunker.fill_two_lines()?;
+    }
+    let head = chunker.head()?;
+    match format {
+        Some(Format::Fasta) => fasta::open(head),
+        Some(Format::Conllu) => Ok(conllu::open(head)),
+        Some(Format::Jsonl) => jsonl::open(head),
+        Some(format @ (Format::Csv | Format::Tsv)) => table::open(dialect::sniff(head, format, options), options),
+        _ if options.format.is_some() || options.tokens.is_some() && !options.remembered => {
+            Ok(text::open(head, options))
+        }
+        _ => match dialect::sniff(head, Format::Csv, options) {
+            table if table.is_convincing(options, declared.is_some()) => table::open(table, options),
+            _ => Ok(text::open(head, options)),
+        },
+    }
+}

@@ -1,0 +1,154 @@
+//! What the caller can say about the data.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::DataError;
+
+/// Declares an enum whose values are spelled as words in flags and model files.
+macro_rules! keywords {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $name { $($(#[$variant_doc])* $variant,)+ }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(match self { $(Self::$variant => $word,)+ })
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = DataError;
+
+            fn from_str(word: &str) -> Result<Self, DataError> {
+                match word.to_ascii_lowercase().as_str() {
+                    $($word => Ok(Self::$variant),)+
+                    _ => Err(DataError::Options(format!("{word:?} is not one of {}", [$($word),+].join(", ")))),
+                }
+            }
+        }
+    };
+}
+
+keywords! {
+    /// A kind of data file.
+    Format {
+        /// One sequence a line, or one value a line.
+        Text = "text",
+        /// A table; the separator is found from the content.
+        Csv = "csv",
+        /// A table separated by tabs.
+        Tsv = "tsv",
+        /// Nucleotide or protein sequences.
+        Fasta = "fasta",
+        /// A Universal Dependencies treebank.
+        Conllu = "conllu",
+        /// One JSON value a line.
+        Jsonl = "jsonl",
+        /// A NumPy array.
+        Npy = "npy",
+        /// An Apache Parquet table.
+        Parquet = "parquet",
+    }
+}
+
+keywords! {
+    /// How a line of text is cut into symbols.
+    Tokens {
+        /// At white space.
+        Words = "words",
+        /// Into characters, spaces included.
+        Chars = "chars",
+    }
+}
+
+keywords! {
+    /// What a row of a table holds.
+    Layout {
+        /// One observation.
+        Long = "long",
+        /// One sequence.
+        Wide = "wide",
+    }
+}
+
+keywords! {
+    /// What an empty row of a table means.
+    BlankLines {
+        /// A time step at which nothing was observed.
+        Missing = "missing",
+        /// The end of a sequence.
+        Separator = "separator",
+        /// Nothing.
+        Skip = "skip",
+    }
+}
+
+/// What a column is read as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Numbers; text is an error.
+    Numbers,
+    /// Strings from an alphabet.
+    Symbols,
+    /// Numbers if every cell present is one, otherwise symbols. In plain text, whole numbers are symbols.
+    Auto,
+}
+
+/// A group of observed columns.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Request {
+    /// One name, a list such as `a,b,c1..c12`, or empty for the only column that could be meant.
+    pub columns: String,
+    /// What the columns are read as.
+    pub kind: Kind,
+}
+
+/// How to read data. The default finds out all that it can, and refuses what is ambiguous.
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    /// Overrides the file's extension and content.
+    pub format: Option<Format>,
+    /// Makes each line of text a sequence, cut this way.
+    pub tokens: Option<Tokens>,
+    /// The layout of tables.
+    pub layout: Option<Layout>,
+    /// The observed columns. No request at all stands for one empty request of [`Kind::Auto`].
+    pub observed: Vec<Request>,
+    /// The column whose equal values form a sequence.
+    pub sequence: Option<String>,
+    /// The column that orders the rows of each sequence.
+    pub time: Option<String>,
+    /// Whether `sequence`, `time`, `tokens` and `layout` come from a saved model, and so yield to the file.
+    pub remembered: bool,
+    /// The column of known states, or the path of a parallel text file of them; `_` is an unknown state.
+    pub labels: Option<String>,
+    /// The column that holds each sequence's weight.
+    pub weights: Option<String>,
+    /// The column that holds each sequence's class.
+    pub class: Option<String>,
+    /// Keeps each row's own cells for [`Dataset::write_records`](super::Dataset::write_records).
+    pub keep_records: bool,
+    /// Leaves cells that look like spreadsheet formulas as they are in records.
+    pub verbatim: bool,
+    /// The decimal mark, `.` or `,`. The other one may then group thousands.
+    pub decimal: Option<char>,
+    /// A WHATWG encoding label, such as `windows-1252`, for files without a byte-order mark.
+    pub encoding: Option<String>,
+    /// What an empty row means.
+    pub blank_lines: Option<BlankLines>,
+    /// Whether a table's first row names its columns.
+    pub header: Option<bool>,
+}
+
+impl ReadOptions {
+    /// Whether `cell` is a column that these options name, which marks its row as the header.
+    pub(super) fn mentions(&self, cell: &str) -> bool {
+        let lists = self.observed.iter().map(|request| request.columns.as_str());
+        let names = lists.clone().flat_map(|list| list.split(',')).flat_map(|item| item.split(".."));
+        let roles = [&self.sequence, &self.time, &self.labels, &self.weights, &self.class];
+        let mut names = lists.chain(names).chain(roles.into_iter().flatten().map(String::as_str));
+        !cell.is_empty() && names.any(|name| name.trim().eq_ignore_ascii_case(cell))
+    }
+}

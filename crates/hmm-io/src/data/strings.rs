@@ -1,0 +1,94 @@
+//! Many short strings without an allocation for each.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+/// A list of strings, stored end to end.
+#[derive(Clone, Debug, Default)]
+pub struct Strings {
+    text: String,
+    ends: Vec<usize>,
+}
+
+impl Strings {
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> &str {
+        &self.text[index.checked_sub(1).map_or(0, |previous| self.ends[previous])..self.ends[index]]
+    }
+
+    #[inline]
+    pub fn last(&self) -> Option<&str> {
+        Some(self.get(self.len().checked_sub(1)?))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        (0..self.len()).map(|index| self.get(index))
+    }
+
+    pub fn push(&mut self, string: &str) {
+        self.push_with(|text| text.push_str(string));
+    }
+
+    /// Adds the string that `write` appends.
+    pub fn push_with(&mut self, write: impl FnOnce(&mut String)) {
+        write(&mut self.text);
+        self.ends.push(self.text.len());
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        self.ends.extend(other.ends.iter().map(|end| end + self.text.len()));
+        self.text.push_str(&other.text);
+    }
+}
+
+/// Numbers distinct strings from 1, in order of first appearance.
+pub struct Dictionary {
+    strings: Strings,
+    /// Each string's code, with half of its hash so that growing the table never revisits the strings.
+    table: HashTable<(u32, u32)>,
+    hasher: RandomState,
+    /// The codes of one-byte strings, or 0: small alphabets skip the hashing.
+    ascii: Box<[u32; 128]>,
+}
+
+impl Default for Dictionary {
+    fn default() -> Self {
+        let (strings, table, hasher) = Default::default();
+        Self { strings, table, hasher, ascii: Box::new([0; 128]) }
+    }
+}
+
+impl Dictionary {
+    /// String `k` has code `k + 1`.
+    pub fn strings(&self) -> &Strings {
+        &self.strings
+    }
+
+    #[inline]
+    pub fn code(&mut self, string: &str) -> u32 {
+        let &[byte] = string.as_bytes() else { return self.hashed_code(string) };
+        if self.ascii[usize::from(byte)] == 0 {
+            self.ascii[usize::from(byte)] = self.hashed_code(string);
+        }
+        self.ascii[usize::from(byte)]
+    }
+
+    fn hashed_code(&mut self, string: &str) -> u32 {
+        let widen = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
+        let hash = self.hasher.hash_one(string) as u32;
+        let same = |&(code, other): &(u32, u32)| other == hash && self.strings.get(code as usize - 1) == string;
+        if let Some(&(code, _)) = self.table.find(widen(hash), same) {
+            return code;
+        }
+        self.strings.push(string);
+        let code = self.strings.len() as u32;
+        self.table.insert_unique(widen(hash), (code, hash), |&(_, hash)| widen(hash));
+        code
+    }
+}

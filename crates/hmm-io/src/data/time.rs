@@ -1,0 +1,113 @@
+//! Dates in their usual spellings, and the order that they give to rows.
+
+use std::ops::Range;
+
+use jiff::civil::{Date, date};
+
+/// Seconds since 1970 if the day is written before the month, and if after. NaN where that reading fails.
+pub type Moment = [f64; 2];
+
+pub const UNKNOWN: Moment = [f64::NAN; 2];
+
+/// Reads a date, a time of day or both: `2024-01-31T08:30Z`, `31.01.2024`, `1/31/24 8:30 PM`, `Jan 2024`.
+pub fn parse(text: &str) -> Option<Moment> {
+    let (day, seconds) = match text.find(':') {
+        None => (text, 0.0),
+        Some(colon) => match text[..colon].rfind([' ', 'T']) {
+            Some(gap) => (&text[..gap], clock(&text[gap + 1..])?),
+            None => return Some([clock(text)?; 2]),
+        },
+    };
+    let mut fields = day.split(['-', '/', '.', ' ', ',']).filter(|field| !field.is_empty());
+    let is_name = |field: &str| field.starts_with(char::is_alphabetic);
+    let readings = match [fields.next()?, fields.next()?, fields.next().unwrap_or(""), fields.next().unwrap_or("")] {
+        [month, year, "", ""] if is_name(month) => [midnight(year, month, "1"); 2],
+        [year, month, "", ""] if year.len() == 4 && !day.contains(['.', ',', ' ']) => [midnight(year, month, "1"); 2],
+        [month, day, year, ""] if is_name(month) => [midnight(year, month, day); 2],
+        [year, month, day, ""] if year.len() == 4 => [midnight(year, month, day); 2],
+        [day, month, year, ""] if is_name(month) => [midnight(year, month, day); 2],
+        [first, second, year, ""] => [midnight(year, second, first), midnight(year, first, second)],
+        _ => return None,
+    };
+    readings.iter().any(Option::is_some).then(|| readings.map(|day| day.map_or(f64::NAN, |day| day + seconds)))
+}
+
+fn midnight(year: &str, month: &str, day: &str) -> Option<f64> {
+    const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+    let year = match (year.len(), year.parse::<i16>().ok()?) {
+        (2, year @ ..69) => 2000 + year,
+        (2, year) => 1900 + year,
+        (4, year) => year,
+        _ => return None,
+    };
+    let by_name = || (1..).zip(MONTHS).find(|(_, name)| month.get(..3).is_some_and(|m| m.eq_ignore_ascii_case(name)));
+    let month = month.parse().ok().or_else(|| Some(by_name()?.0))?;
+    Some(Date::new(year, month, day.parse().ok()?).ok()?.duration_since(date(1970, 1, 1)).as_secs_f64())
+}
+
+/// Seconds since midnight, less any offset from UTC.
+fn clock(text: &str) -> Option<f64> {
+    let (time, suffix) = text.split_at(text.find(|c: char| !matches!(c, '0'..='9' | ':' | '.')).unwrap_or(text.len()));
+    let fields = time.split(':').zip([3600.0, 60.0, 1.0]);
+    let seconds: f64 =
+        fields.map(|(field, unit)| Some(fast_float2::parse::<f64, _>(field).ok()? * unit)).sum::<Option<_>>()?;
+    const NOON: f64 = 12.0 * 3600.0;
+    match suffix.trim() {
+        "" | "Z" | "UTC" => Some(seconds),
+        "AM" | "am" => Some(seconds % NOON),
+        "PM" | "pm" => Some(seconds % NOON + NOON),
+        offset => {
+            let (hours, minutes) = offset.strip_prefix(['+', '-'])?.split_at_checked(2)?;
+            let minutes = if minutes.is_empty() { 0 } else { minutes.trim_start_matches(':').parse::<u8>().ok()? };
+            let ahead = f64::from(hours.parse::<u8>().ok()?) * 3600.0 + f64::from(minutes) * 60.0;
+            Some(if offset.starts_with('-') { seconds + ahead } else { seconds - ahead })
+        }
+    }
+}
+
+/// The readings, day first (0) or month first (1), that fit every known moment and differ from each other.
+fn readings(times: &[Moment]) -> Vec<usize> {
+    let known = || times.iter().filter(|moment| !moment.iter().all(|time| time.is_nan()));
+    let distinct = if known().all(|moment| moment[0] == moment[1]) { 1 } else { 2 };
+    (0..distinct).filter(|&reading| known().all(|moment| !moment[reading].is_nan())).collect()
+}
+
+/// Sorts each sequence's stretch of `order`, a list of rows, by time. Ties stay as they are.
+pub fn sort(times: &[Moment], order: &[usize], sequences: &[Range<usize>]) -> Result<Vec<usize>, &'static str> {
+    let mut sorted = readings(times).into_iter().map(|reading| {
+        let mut order = order.to_vec();
+        for rows in sequences {
+            order[rows.clone()].sort_by(|&a, &b| times[a][reading].total_cmp(&times[b][reading]));
+        }
+        order
+    });
+    let first = sorted.next().ok_or("some dates have the day first and some the month; write them as 2024-01-31")?;
+    if sorted.any(|second| second != first) {
+        return Err("the dates' order depends on whether the day or the month is first; write them as 2024-01-31");
+    }
+    Ok(first)
+}
+
+/// A row whose time is before that of the row before it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Setback {
+    /// Whether its sequence goes back more often than forward.
+    pub is_the_rule: bool,
+    pub row: usize,
+}
+
+/// The worst setback within a sequence, under the kindest reading of the dates.
+pub fn setback(times: &[Moment], sequences: &[Range<usize>], source: impl Fn(usize) -> usize) -> Option<Setback> {
+    let in_sequence = |rows: &Range<usize>, reading: usize| {
+        let (mut first, mut balance, mut previous) = (None, 0_isize, f64::NAN);
+        for row in rows.clone().filter(|&row| !times[source(row)][reading].is_nan()) {
+            let time = times[source(row)][reading];
+            first = first.or((time < previous).then_some(row));
+            balance += isize::from(time > previous) - isize::from(time < previous);
+            previous = time;
+        }
+        Some(Setback { is_the_rule: balance < 0, row: first? })
+    };
+    let worst = |reading| sequences.iter().filter_map(|rows| in_sequence(rows, reading)).min_by_key(|s| !s.is_the_rule);
+    readings(times).into_iter().map(worst).min().flatten()
+}
