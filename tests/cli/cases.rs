@@ -16,7 +16,9 @@ impl Case {
     fn new(name: &str) -> Self {
         let shell = Shell::beside(&repository().join("tests/cases").join(name));
         let data = match std::fs::read_to_string(shell.path("data.csv")) {
-            Ok(table) => format!("data.csv --sequence seq --columns {}", &table.lines().next().unwrap()["seq,".len()..]),
+            Ok(table) => {
+                format!("data.csv --sequence seq --columns {}", &table.lines().next().unwrap()["seq,".len()..])
+            }
             Err(_) => "data.txt".into(),
         };
         Self { name: name.into(), expected: shell.read_json("expected.json"), shell, data }
@@ -36,7 +38,12 @@ impl Case {
         let text = |key: &str| self.expected[key].as_str();
         let form = match (text("init"), text("covariance")) {
             (Some(init), _) => format!("--init {init}"),
-            (None, option) => format!("--states {} --family {}:{}", self.expected["states"], text("family").unwrap(), option.unwrap_or("")),
+            (None, option) => format!(
+                "--states {} --family {}:{}",
+                self.expected["states"],
+                text("family").unwrap(),
+                option.unwrap_or("")
+            ),
         };
         format!("train {} {form} -o fit.json {flags}", self.data)
     }
@@ -48,14 +55,19 @@ impl Case {
 
 #[test]
 fn fixed_models_give_the_exact_values() {
-    let cases: Vec<_> = Case::all(false).into_iter().filter(|case| case.expected.get("log_likelihood").is_some()).collect();
+    let cases: Vec<_> =
+        Case::all(false).into_iter().filter(|case| case.expected.get("log_likelihood").is_some()).collect();
     assert_eq!(cases.len(), 18);
     for case in cases {
         println!("{}", case.name);
         let (expected, score) = (&case.expected, case.shell.json(&case.with_model("score")));
         let tolerance = number(&expected["relative_tolerance"]) * number(&expected["log_likelihood"]).abs().min(1e4);
         for key in ["log_likelihood", "per_sequence"].into_iter().filter(|key| expected.get(key).is_some()) {
-            assert_within(&numbers(&score[key]), &numbers(&expected[key]), if case.name == "impossible_sequence" { 1e-12 } else { tolerance });
+            assert_within(
+                &numbers(&score[key]),
+                &numbers(&expected[key]),
+                if case.name == "impossible_sequence" { 1e-12 } else { tolerance },
+            );
         }
         let Some(path) = expected.get("viterbi") else { continue };
         let decoded = case.shell.run(&case.with_model("decode --posteriors"));
@@ -67,7 +79,8 @@ fn fixed_models_give_the_exact_values() {
         let by_state: Vec<_> = (0..counts.len()).map(|state| decoded.numbers(&format!("p{state}"))).collect();
         assert_within(&by_state.iter().map(|column| column.iter().sum()).collect::<Vec<_>>(), &counts, 1e-9);
         if let Some(posteriors) = expected.get("posteriors") {
-            let by_row: Vec<_> = (0..by_state[0].len()).flat_map(|row| by_state.iter().map(move |column| column[row])).collect();
+            let by_row: Vec<_> =
+                (0..by_state[0].len()).flat_map(|row| by_state.iter().map(move |column| column[row])).collect();
             assert_within(&by_row, &numbers(posteriors), 1e-9);
         }
     }
@@ -98,7 +111,11 @@ fn bad_models_and_values_are_named() {
 fn rounded_rows_are_renormalised_with_a_note() {
     let case = Case::new("model_rounded_rows");
     assert!(case.shell.run(&case.with_model("score")).stderr.contains("renormalised"));
-    assert_within(&numbers(&case.shell.json(&case.with_model("score"))["log_likelihood"]), &[4.0 * 0.5_f64.ln()], 1e-12);
+    assert_within(
+        &numbers(&case.shell.json(&case.with_model("score"))["log_likelihood"]),
+        &[4.0 * 0.5_f64.ln()],
+        1e-12,
+    );
 }
 
 #[test]
@@ -106,7 +123,11 @@ fn structural_zeros_are_not_parameters() {
     let case = Case::new("bic_structural_zeros");
     let fit = case.shell.json(&case.with_model("train --max-iterations 0 --init"));
     assert_eq!(fit["parameters"], case.expected["free_parameters"]);
-    assert_within(&["aic", "bic"].map(|key| number(&fit[key])), &["aic", "bic"].map(|key| number(&case.expected[key])), 1e-9);
+    assert_within(
+        &["aic", "bic"].map(|key| number(&fit[key])),
+        &["aic", "bic"].map(|key| number(&case.expected[key])),
+        1e-9,
+    );
 }
 
 #[test]
@@ -130,7 +151,11 @@ fn every_fit_holds_for_ten_seeds() {
         };
         let rescored = case.shell.json(&format!("score fit.json {}", case.data));
         assert_within(&numbers(&rescored["log_likelihood"]), &[reached], 1e-9 * reached.abs().max(1.0));
-        assert!(numbers(&fit["trace"]).windows(2).all(|pair| pair[1] >= pair[0] - 1e-9 * pair[0].abs().max(1.0)), "{}", fit["trace"]);
+        assert!(
+            numbers(&fit["trace"]).windows(2).all(|pair| pair[1] >= pair[0] - 1e-9 * pair[0].abs().max(1.0)),
+            "{}",
+            fit["trace"]
+        );
         if let Some(reference) = case.expected.get("reference_fit_log_likelihood") {
             assert!(reached > number(reference) - 0.1, "reached {reached}");
         }
@@ -151,11 +176,20 @@ fn every_fit_holds_for_ten_seeds() {
             }
             "left_right_zeros" => {
                 case.shell.run(&case.train("--pseudocount 1"));
-                let zeros = |model: &Value| ["start", "transitions"].map(|key| numbers(&model[key]).iter().map(|&p| p == 0.0).collect::<Vec<_>>());
-                assert!([&model, &case.shell.read_json("fit.json")].iter().all(|fitted| zeros(fitted) == zeros(&case.shell.read_json("model.json"))));
+                let zeros = |model: &Value| {
+                    ["start", "transitions"]
+                        .map(|key| numbers(&model[key]).iter().map(|&p| p == 0.0).collect::<Vec<_>>())
+                };
+                assert!(
+                    [&model, &case.shell.read_json("fit.json")]
+                        .iter()
+                        .all(|fitted| zeros(fitted) == zeros(&case.shell.read_json("model.json")))
+                );
                 assert!(numbers(&model["emission"]["means"]).is_sorted());
             }
-            "local_optima" => assert_eq!(case.shell.json(&format!("{train} --max-iterations 2"))["stop"], "max-iterations"),
+            "local_optima" => {
+                assert_eq!(case.shell.json(&format!("{train} --max-iterations 2"))["stop"], "max-iterations")
+            }
             "more_dims_than_points" | "more_states_than_values" => warns(&["collapsed"]),
             "outlier" => {
                 warns(&["state 2", "its 1 observation"]);
@@ -168,7 +202,8 @@ fn every_fit_holds_for_ten_seeds() {
             "variance_collapse" => {
                 warns(&["state 0", "column x"]);
                 let table = String::from_utf8(case.shell.read("data.csv")).unwrap();
-                let scaled = table.lines().skip(1).map(|line| format!("s0,{}\n", line[3..].parse::<f64>().unwrap() * 1000.0));
+                let scaled =
+                    table.lines().skip(1).map(|line| format!("s0,{}\n", line[3..].parse::<f64>().unwrap() * 1000.0));
                 case.shell.write("scaled.csv", format!("seq,x\n{}", scaled.collect::<String>()));
                 let refit = case.shell.json(&train.replace("data.csv", "scaled.csv"));
                 assert_within(&numbers(&refit["log_likelihood"]), &[reached - 80.0 * 1000_f64.ln()], 1e-6);

@@ -22,7 +22,10 @@ fn training_on_a_sample_recovers_the_model_and_remembers_how_to_read() {
     let shell = with_models();
     shell.run("sample counts.json --sequences 200 --length 100 -o data.csv");
     let fit = shell.json("train data.csv --sequence sequence --states 2 -o fit.bin");
-    assert_eq!((&fit["family"], &fit["stop"], number(&fit["sequences"]), number(&fit["parameters"])), (&"poisson".into(), &"converged".into(), 200.0, 5.0));
+    assert_eq!(
+        (&fit["family"], &fit["stop"], number(&fit["sequences"]), number(&fit["parameters"])),
+        (&"poisson".into(), &"converged".into(), 200.0, 5.0)
+    );
     assert_eq!(numbers(&fit["trace"]).len() as f64, number(&fit["iterations"]) + 1.0);
     let model = shell.json("show fit.bin");
     assert_within(&numbers(&model["emission"]["rates"]), &[10.0, 30.0], 0.2);
@@ -80,7 +83,11 @@ fn unseen_symbols_are_missing_in_decode_and_unknown_where_the_model_pools() {
 
     shell.write("train.txt", "a a a x\n");
     shell.run("train train.txt --states 1 --min-count 2 -o pooled.json");
-    assert_within(&numbers(&shell.json("score pooled.json new.txt")["log_likelihood"]), &[2.0 * (0.75_f64 * 0.25).ln()], 1e-12);
+    assert_within(
+        &numbers(&shell.json("score pooled.json new.txt")["log_likelihood"]),
+        &[2.0 * (0.75_f64 * 0.25).ln()],
+        1e-12,
+    );
 }
 
 #[test]
@@ -93,7 +100,9 @@ fn labels_name_states_and_weights_count_sequences() {
 
     shell.write("weighted.csv", "id,w,count\na,2,9\na,2,31\nb,1,12\nb,1,8\nb,1,25\n");
     shell.write("repeated.csv", "id,count\na,9\na,31\nc,9\nc,31\nb,12\nb,8\nb,25\n");
-    let fit = |data: &str| shell.json(&format!("train {data} --sequence id --init counts.json --plain --max-iterations 3 --tolerance 0"));
+    let fit = |data: &str| {
+        shell.json(&format!("train {data} --sequence id --init counts.json --plain --max-iterations 3 --tolerance 0"))
+    };
     let (weighted, repeated) = (fit("weighted.csv --weights w"), fit("repeated.csv"));
     ["trace", "bic"].iter().for_each(|key| assert_within(&numbers(&weighted[key]), &numbers(&repeated[key]), 1e-10));
 }
@@ -150,8 +159,12 @@ fn show_gives_dwell_times_and_the_stationary_distribution() {
     shell.write("model.json", COUNTS.replace("[0.1, 0.9]", "[0.4, 0.6]"));
     let shown = shell.run("show model.json").stdout;
     let rows: Vec<Vec<_>> = shown.lines().map(|line| line.split_whitespace().collect()).collect();
-    for row in [&["0", "0.5000", "0.8000", "10.000"][..], &["1", "0.5000", "0.2000", "2.5000"], &["1", "count", "30.000"]] {
+    for row in
+        [&["0", "0.5000", "0.8000", "10.000"][..], &["1", "0.5000", "0.2000", "2.5000"], &["1", "count", "30.000"]]
+    {
         assert!(rows.contains(&row.to_vec()), "{shown}");
     }
-    assert!(shell.run("families").stdout.contains("poisson") && shell.run("completions bash").stdout.contains("--states"));
+    assert!(
+        shell.run("families").stdout.contains("poisson") && shell.run("completions bash").stdout.contains("--states")
+    );
 }

@@ -121,5 +121,8 @@ fn number(value: &Value) -> f64 {
 #[track_caller]
 fn assert_within(found: &[f64], expected: &[f64], tolerance: f64) {
     let close = |(found, expected): (&f64, &f64)| found == expected || (found - expected).abs() <= tolerance;
-    assert!(found.len() == expected.len() && found.iter().zip(expected).all(close), "found {found:?}, expected {expected:?}");
+    assert!(
+        found.len() == expected.len() && found.iter().zip(expected).all(close),
+        "found {found:?}, expected {expected:?}"
+    );
 }

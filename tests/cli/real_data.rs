@@ -18,9 +18,15 @@ fn log_likelihood(shell: &Shell, arguments: &str) -> f64 {
 }
 
 fn write_model(shell: &Shell, states: usize, switch: f64, emission: Value) {
-    let row = |from| (0..states).map(|to| if from == to { 1.0 - switch * (states - 1) as f64 } else { switch }).collect::<Vec<_>>();
+    let row = |from| {
+        (0..states).map(|to| if from == to { 1.0 - switch * (states - 1) as f64 } else { switch }).collect::<Vec<_>>()
+    };
     let transitions: Vec<_> = (0..states).map(row).collect();
-    shell.write("start.json", json!({"start": vec![1.0 / states as f64; states], "transitions": transitions, "emission": emission}).to_string());
+    shell.write(
+        "start.json",
+        json!({"start": vec![1.0 / states as f64; states], "transitions": transitions, "emission": emission})
+            .to_string(),
+    );
 }
 
 #[test]
@@ -29,7 +35,9 @@ fn earthquake_traces_match_zucchini_and_macdonald() {
     let shell = Shell::new();
     let trace = |rates: &[[f64; 1]]| {
         write_model(&shell, rates.len(), 0.1, json!({"family": "poisson", "columns": ["count"], "rates": rates}));
-        let fit = shell.json("train $DATA/earthquakes.csv --init start.json --plain --max-iterations 30 --tolerance 0 -o fit.json");
+        let fit = shell.json(
+            "train $DATA/earthquakes.csv --init start.json --plain --max-iterations 30 --tolerance 0 -o fit.json",
+        );
         ([0, 1, 2, 30].map(|update| number(&fit["trace"][update])), [number(&fit["aic"]), number(&fit["bic"])])
     };
     assert_within(&trace(&[[10.0], [30.0]]).0, &[-413.27542, -343.76023, -343.13618, -341.87871], 5e-6);
@@ -43,9 +51,11 @@ fn earthquake_traces_match_zucchini_and_macdonald() {
 #[ignore = "needs HMM_DATA_DIR"]
 fn earthquake_defaults_find_the_best_fits() {
     let shell = Shell::new();
-    let reaches = |seed: &u64| log_likelihood(&shell, &format!("train {EARTHQUAKES} --states 4 --seed {seed}")) > -326.2855;
+    let reaches =
+        |seed: &u64| log_likelihood(&shell, &format!("train {EARTHQUAKES} --states 4 --seed {seed}")) > -326.2855;
     assert!((0..10).filter(reaches).count() >= 9);
-    let stationary = [2, 3, 4].map(|states| log_likelihood(&shell, &format!("train {EARTHQUAKES} --states {states} --stationary")));
+    let stationary =
+        [2, 3, 4].map(|states| log_likelihood(&shell, &format!("train {EARTHQUAKES} --states {states} --stationary")));
     assert_within(&stationary, &[-342.31827, -329.46028, -327.8316], 5e-5);
 }
 
@@ -54,8 +64,17 @@ fn earthquake_defaults_find_the_best_fits() {
 fn lambda_phage_has_the_known_boundaries() {
     let shell = Shell::new();
     let probabilities = [[0.3, 0.2, 0.2, 0.3], [0.2, 0.3, 0.3, 0.2]];
-    write_model(&shell, 2, 0.001, json!({"family": "categorical", "symbols": ["A", "C", "G", "T"], "probabilities": probabilities}));
-    assert_within(&[log_likelihood(&shell, "train $DATA/lambda.fa --init start.json -o fit.json")], &[-66678.0713], 5e-5);
+    write_model(
+        &shell,
+        2,
+        0.001,
+        json!({"family": "categorical", "symbols": ["A", "C", "G", "T"], "probabilities": probabilities}),
+    );
+    assert_within(
+        &[log_likelihood(&shell, "train $DATA/lambda.fa --init start.json -o fit.json")],
+        &[-66678.0713],
+        5e-5,
+    );
     let path = shell.run("decode fit.json $DATA/lambda.fa").column("state");
     let changes: Vec<_> = (1..path.len()).filter(|&step| path[step] != path[step - 1]).collect();
     assert_eq!(changes, [176, 22499, 31224, 33186, 38365, 46493]);
@@ -83,7 +102,10 @@ fn the_treebank_trains_without_labels_and_tags_with_them() {
     let fit = shell.json("train $DATA/ewt/train.words.txt --states 17 --max-iterations 10 -o model.json");
     assert_eq!([number(&fit["sequences"]), number(&fit["observations"])], [12_544.0, 204_577.0]);
     let gold = std::fs::read_to_string(directory().join("ewt/dev.upos.txt")).unwrap();
-    assert_eq!(shell.run("decode model.json $DATA/ewt/dev.words.txt").column("state").len(), gold.split_whitespace().count());
+    assert_eq!(
+        shell.run("decode model.json $DATA/ewt/dev.words.txt").column("state").len(),
+        gold.split_whitespace().count()
+    );
 
     shell.run("train $DATA/ewt/train.words.txt --labels $DATA/ewt/train.upos.txt --min-count 2 --pseudocount 0.01 -o tagger.json");
     let tags = shell.run("decode tagger.json $DATA/ewt/dev.words.txt").column("state");

@@ -1,0 +1,47 @@
+//! One file for each command, with its arguments.
+
+mod decode;
+mod families;
+mod sample;
+mod score;
+mod show;
+mod train;
+
+use anyhow::Result;
+use clap::{CommandFactory, Subcommand};
+
+use crate::Context;
+use crate::args::Cli;
+use crate::console::emit;
+
+#[derive(Subcommand)]
+pub enum Command {
+    Train(train::Train),
+    Score(score::Score),
+    Decode(decode::Decode),
+    Sample(sample::Sample),
+    Show(show::Show),
+    /// List the emission families
+    Families,
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  hmm completions bash > ~/.local/share/bash-completion/completions/hmm")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+pub fn run(command: Command, context: &Context) -> Result<()> {
+    match command {
+        Command::Train(train) => train.run(context),
+        Command::Score(score) => score.run(context),
+        Command::Decode(decode) => decode.run(context),
+        Command::Sample(sample) => sample.run(context),
+        Command::Show(show) => show.run(context),
+        Command::Families => families::run(context),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "hmm", &mut script);
+            emit(None, |out| out.write_all(&script))
+        }
+    }
+}

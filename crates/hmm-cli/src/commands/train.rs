@@ -1,0 +1,198 @@
+//! `hmm train`
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use hmm_core::Unseen;
+use hmm_em::{Fit, Group, Settings, Stop, Trainer};
+use hmm_io::data::{Dataset, ReadOptions};
+use hmm_io::model::ModelFile;
+use serde_json::{Value, json};
+
+use super::show;
+use crate::args::{DataArgs, TrainingArgs};
+use crate::console::{Interrupted, check_output, emit, emit_json, number};
+use crate::input::{self, locate};
+use crate::specs::Spec;
+use crate::{Context, usage};
+
+/// Learn a model from sequences
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  hmm train words.txt --states 17 -o model.json
+  hmm train genome.fa.gz --states 2 -o model.bin
+  hmm train tracks.csv --sequence id --family x,y=gaussian:full --family mode=categorical --states 3 -o model.json
+  hmm train words.txt --labels tags.txt --min-count 2 --pseudocount 0.01 -o tagger.json
+  hmm train counts.csv --init start.json --plain --max-iterations 30 --tolerance 0 --json")]
+pub struct Train {
+    /// Number of hidden states
+    #[arg(long, short = 'n', value_name = "N", required_unless_present_any = ["init", "labels"], value_parser = clap::value_parser!(u64).range(1..))]
+    states: Option<u64>,
+    /// Emission family, as [COLUMNS=]NAME[:OPTIONS]; repeat it for other columns [default: chosen by the values]
+    #[arg(long, value_name = "SPEC")]
+    family: Vec<String>,
+    /// Start from this model. Zeros in its start and transition probabilities stay zeros
+    #[arg(long, value_name = "MODEL")]
+    init: Option<PathBuf>,
+    /// Known states, for some or all steps: a column, or a parallel text file with _ for unknown
+    #[arg(long, value_name = "COLUMN_OR_FILE")]
+    labels: Option<String>,
+    /// Keep parts of the starting model: start, transitions, emission, or a parameter's name
+    #[arg(long, value_name = "PARTS", value_delimiter = ',', requires = "init")]
+    freeze: Vec<String>,
+    /// Save the model here: binary if the name ends in .bin, else JSON
+    #[arg(long, short, value_name = "MODEL")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    training: TrainingArgs,
+    #[command(flatten)]
+    data: DataArgs,
+}
+
+impl Train {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let labels_file = self.labels.as_ref().map(PathBuf::from);
+        check_output(self.output.as_deref(), self.data.data.iter().chain(&labels_file))?;
+        let (trainer, options, dataset) = self.prepare(context)?;
+        let settings = Settings {
+            freeze: self.freeze.clone(),
+            unseen: self.data.unseen_or(Unseen::Refuse),
+            ..self.training.settings(context.seed)
+        };
+        if self.output.is_none() {
+            context.console.note("the model will not be saved; -o MODEL saves it");
+        }
+        let monitor = context.console.monitor(settings.max_iterations)?;
+        let fit = trainer.with(settings).fit_observed(&dataset.corpus, &|progress| monitor.observe(progress));
+        drop(monitor);
+        let fit = fit.map_err(|error| locate(error, &dataset))?;
+
+        let mut file = ModelFile { provenance: input::provenance(&options, &dataset), ..fit.model.clone().into() };
+        if self.freeze.iter().any(|part| part == "start") {
+            file.provenance.sequences = None;
+        }
+        self.output.as_deref().map(|path| file.save(path)).transpose()?;
+        context.console.warn(&fit.warnings);
+        if context.json {
+            emit_json(None, &describe(&fit, dataset.corpus.sequences(), dataset.corpus.observations()))?;
+        } else {
+            emit(None, |out| {
+                summarise(&fit, self.training.tolerance, out)?;
+                match &self.output {
+                    Some(path) => writeln!(out, "Saved           {}", path.display()),
+                    None => writeln!(out).and_then(|()| show::describe(&file.model, show::TOP, out)),
+                }
+            })?;
+        }
+        if fit.stop == Stop::Interrupted { Err(Interrupted.into()) } else { Ok(()) }
+    }
+
+    /// Reads the data in the way that the starting model or the family specs call for.
+    fn prepare(&self, context: &Context) -> Result<(Trainer, ReadOptions, Dataset)> {
+        let states = self.states.map(|states| usize::try_from(states).unwrap_or(usize::MAX));
+        states.map(hmm_core::Model::chain_shapes).transpose()?;
+        let specs = Spec::parse_all(&self.family, self.data.columns.as_deref(), &context.families)?;
+        if specs.iter().any(|spec| spec.families.len() > 1) {
+            return Err(usage(
+                "two families are given for the same columns; write COLUMNS=NAME for each, or compare them with `hmm select`",
+            ));
+        }
+        let init = self.init.as_deref().map(|path| input::load(path, context)).transpose()?;
+        let options = match &init {
+            Some(init) => self.check_agreement(init, states, &specs).and_then(|()| self.data.options_for(init))?,
+            None => self.data.options(specs.iter().map(Spec::request).collect::<Result<_>>()?),
+        };
+        let options = ReadOptions { labels: self.labels.clone(), weights: self.training.weights.clone(), ..options };
+        let dataset = self.data.read(&options, context)?;
+        if let Some(init) = init {
+            return Ok((Trainer::from_model(init.model), options, dataset));
+        }
+        let mut groups = Vec::new();
+        for (spec, columns) in specs.iter().zip(&dataset.groups) {
+            if let Some(family) = spec.families.first() {
+                groups.push(Group { columns: columns.clone(), family: family.clone() });
+                continue;
+            }
+            for group in Group::by_values(&dataset.corpus, columns, &context.families)? {
+                if group.family.support() != hmm_core::emission::Support::Symbols {
+                    let (family, columns) = (group.family.spec(), group.columns.join(", "));
+                    context.console.note(format_args!(
+                        "modelling {columns} as {family}; --family chooses, and `hmm select` compares"
+                    ));
+                }
+                groups.push(group);
+            }
+        }
+        Ok((Trainer::mixed(states, groups), options, dataset))
+    }
+
+    fn check_agreement(&self, init: &ModelFile, states: Option<usize>, specs: &[Spec]) -> Result<()> {
+        let own: Vec<_> = init.model.factors().iter().map(|factor| factor.family().spec()).collect();
+        if let Some(states) = states.filter(|&states| states != init.model.states()) {
+            return Err(usage(format!("--states is {states}, but the model of --init has {}", init.model.states())));
+        }
+        if let Some(family) = specs.iter().flat_map(|spec| &spec.families).find(|family| !own.contains(&family.spec()))
+        {
+            return Err(usage(format!(
+                "--family is {}, but the model of --init is {}",
+                family.spec(),
+                own.join(" and ")
+            )));
+        }
+        if self.training.min_count > 1 {
+            return Err(usage("--min-count chooses an alphabet, but the model of --init already has one"));
+        }
+        Ok(())
+    }
+}
+
+pub fn describe(fit: &Fit, sequences: usize, observations: usize) -> Value {
+    json!({
+        "log_likelihood": number(fit.log_likelihood),
+        "trace": fit.trace,
+        "iterations": fit.iterations(),
+        "stop": fit.stop.to_string(),
+        "sequences": sequences,
+        "observations": observations,
+        "states": fit.model.states(),
+        "family": fit.model.spec(),
+        "parameters": fit.parameters,
+        "aic": fit.aic(),
+        "bic": fit.bic(),
+        "starts": fit.starts,
+        "starts_at_best": fit.starts_at_best,
+        "e_steps": fit.e_steps,
+        "warnings": fit.warnings.iter().map(ToString::to_string).collect::<Vec<_>>(),
+    })
+}
+
+fn summarise(fit: &Fit, tolerance: f64, out: &mut dyn Write) -> io::Result<()> {
+    let (updates, states) = (fit.iterations(), fit.model.states());
+    let last_gain = fit
+        .trace
+        .last_chunk()
+        .map_or(String::new(), |[before, after]| format!("; the last gained {:.1e}", after - before));
+    let stop = match fit.stop {
+        Stop::Converged => {
+            format!("converged after {updates} update(s): the gain per observation fell below {tolerance:e}")
+        }
+        Stop::MaxIterations => format!("not converged: reached --max-iterations after {updates} update(s){last_gain}"),
+        Stop::Interrupted => format!("interrupted after {updates} update(s){last_gain}"),
+    };
+    let spec = crate::console::printable(&fit.model.spec());
+    writeln!(out, "Model           {states} state(s), {spec}, {} free parameters", fit.parameters)?;
+    writeln!(
+        out,
+        "Log-likelihood  {:.5} ({:.5} per observation)",
+        fit.log_likelihood,
+        fit.log_likelihood / fit.sample_size
+    )?;
+    writeln!(out, "AIC, BIC        {:.3}, {:.3}", fit.aic(), fit.bic())?;
+    if fit.starts > 1 {
+        writeln!(out, "Starts          {} of {} reached the best value", fit.starts_at_best, fit.starts)?;
+    }
+    writeln!(out, "Stopped         {stop}")
+}

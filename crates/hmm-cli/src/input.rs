@@ -1,0 +1,151 @@
+//! Loading models and data, and telling the library's errors in terms of the user's files.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use hmm_core::{Column, Error, Model, Packed, Packing, Unseen};
+use hmm_io::data::{self, Dataset, Format, Layout, ReadOptions, Request};
+use hmm_io::model::{ModelFile, Provenance};
+
+use crate::args::{DataArgs, ModelArgs, Start};
+use crate::{Context, specs};
+
+pub fn load(path: &Path, context: &Context) -> Result<ModelFile> {
+    let file = ModelFile::load(path, &context.families)?;
+    file.notes.iter().for_each(|note| context.console.note(format_args!("{}: {note}", path.display())));
+    Ok(file)
+}
+
+impl ModelArgs {
+    /// The model, with the start distribution that `--start` asks for.
+    pub fn load(&self, context: &Context) -> Result<ModelFile> {
+        let mut file = load(&self.model, context)?;
+        if self.start == Some(Start::Stationary) {
+            let cause = "--start stationary needs a chain in which every state can reach every other";
+            file.model = file
+                .model
+                .with_start(file.model.stationary().ok_or_else(|| anyhow!("{}: {cause}", self.model.display()))?)?;
+        }
+        Ok(file)
+    }
+}
+
+impl DataArgs {
+    /// The flags as they stand.
+    pub fn options(&self, observed: Vec<Request>) -> ReadOptions {
+        ReadOptions {
+            observed,
+            format: self.format,
+            tokens: self.tokens,
+            layout: self.layout,
+            sequence: self.sequence.clone(),
+            time: self.time.clone(),
+            decimal: self.decimal,
+            encoding: self.encoding.clone(),
+            blank_lines: self.blank_lines,
+            header: self.header,
+            ..ReadOptions::default()
+        }
+    }
+
+    /// The flags, and what the model remembers where they are silent.
+    pub fn options_for(&self, file: &ModelFile) -> Result<ReadOptions> {
+        let (saved, mut options) = (&file.provenance, self.options(Vec::new()));
+        options.remembered =
+            self.sequence.is_none() && self.time.is_none() && self.tokens.is_none() && self.layout.is_none();
+        options.sequence = options.sequence.or_else(|| saved.sequence.clone());
+        options.time = options.time.or_else(|| saved.time.clone());
+        options.tokens = options.tokens.or(saved
+            .tokens
+            .as_deref()
+            .map(str::parse)
+            .transpose()
+            .map_err(|error| anyhow!("the model's tokens: {error}"))?);
+        options.layout = options.layout.or(saved
+            .layout
+            .as_deref()
+            .map(str::parse)
+            .transpose()
+            .map_err(|error| anyhow!("the model's layout: {error}"))?);
+
+        let of_factor = |factor: &'_ hmm_core::emission::Factor| {
+            let kind = specs::kind(factor.family().as_ref());
+            factor.schema().columns.iter().map(move |name| Request { columns: name.clone(), kind }).collect::<Vec<_>>()
+        };
+        let own: Vec<_> = file.model.factors().iter().flat_map(of_factor).collect();
+        let whole = |columns: &str| vec![Request { columns: columns.into(), kind: own[0].kind }];
+        options.observed = match self.columns.as_deref() {
+            Some(list) if list.split(',').count() == own.len() => {
+                let kind_of = |name: &str, fallback: &Request| {
+                    own.iter().find(|own| own.columns == name).unwrap_or(fallback).kind
+                };
+                list.split(',')
+                    .zip(&own)
+                    .map(|(name, own)| Request { columns: name.into(), kind: kind_of(name, own) })
+                    .collect()
+            }
+            Some(list) => whole(list),
+            None if options.layout == Some(Layout::Wide) => whole(saved.cells.as_deref().unwrap_or_default()),
+            // The symbols of a text have no column, so a table's one plausible column stands in.
+            None if own.len() == 1 && own[0].columns == Column::SYMBOL && saved.layout.as_deref() != Some("long") => {
+                whole("")
+            }
+            None => own,
+        };
+        Ok(options)
+    }
+
+    pub fn read(&self, options: &ReadOptions, context: &Context) -> Result<Dataset> {
+        let dataset = data::read(&self.data, options)?;
+        context.console.note(format_args!("read {}", dataset.summary()));
+        dataset.notes.iter().for_each(|note| context.console.note(note));
+        Ok(dataset)
+    }
+
+    /// Checks the data against the model. Unless the flags say otherwise, unseen symbols are treated as `unseen`.
+    pub fn pack(&self, model: &Model, dataset: &Dataset, unseen: Unseen, context: &Context) -> Result<Packed> {
+        let packing = Packing { unseen: self.unseen_or(unseen), ..Packing::default() };
+        let packed = Packed::new(model, &dataset.corpus, packing).map_err(|error| locate(error, dataset))?;
+        if packed.unseen() > 0 {
+            context.console.warn(&[format!(
+                "{} unseen symbol(s), which the model has never met, were treated as missing",
+                packed.unseen()
+            )]);
+        }
+        Ok(packed)
+    }
+}
+
+/// What a model trained on `dataset` remembers of it.
+pub fn provenance(options: &ReadOptions, dataset: &Dataset) -> Provenance {
+    let table =
+        !matches!(dataset.format, Format::Text | Format::Fasta | Format::Conllu) || dataset.layout == Layout::Wide;
+    let cells = options.observed.first().map(|request| request.columns.clone()).filter(|columns| !columns.is_empty());
+    Provenance {
+        sequence: options.sequence.clone(),
+        time: options.time.clone(),
+        layout: table.then(|| dataset.layout.to_string()),
+        cells: cells.filter(|_| dataset.layout == Layout::Wide),
+        tokens: dataset.tokens.map(|tokens| tokens.to_string()),
+        sequences: Some(dataset.corpus.sequences() as u64),
+    }
+}
+
+/// Puts the file and line in place of a sequence and step, and adds the remedies.
+pub fn locate(error: Error, dataset: &Dataset) -> anyhow::Error {
+    match error {
+        Error::Value { place, column, cause } => anyhow!("{}, column {column}: {cause}", dataset.locate(place)),
+        Error::UnseenSymbol { place, column, symbol } => anyhow!(
+            "{}{}: the model has never seen the symbol {symbol:?}; train with --min-count 2 so that it has an <unk> \
+             for such symbols, or pass --unseen missing to skip them",
+            dataset.locate(place),
+            if column == Column::SYMBOL { String::new() } else { format!(", column {column}") },
+        ),
+        Error::Impossible(place) => anyhow!(
+            "{} ({place}): this observation is impossible under the model, which gives the sequence probability 0; \
+             a model trained with --pseudocount has no such zeros",
+            dataset.locate(place),
+        ),
+        other => other.into(),
+    }
+}

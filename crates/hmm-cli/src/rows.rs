@@ -1,0 +1,90 @@
+//! CSV output with a row for each observation.
+
+use std::io::{self, Write};
+use std::ops::Range;
+
+use hmm_core::Model;
+use hmm_io::data::write_cell;
+use rayon::prelude::*;
+
+/// Rows that one thread formats at a time.
+const BLOCK: usize = 4096;
+
+/// Formats blocks of rows in parallel, and writes them in order.
+pub fn write_in_order(
+    rows: usize,
+    out: &mut dyn Write,
+    format: impl Fn(Range<usize>, &mut Vec<u8>) + Sync,
+) -> io::Result<()> {
+    let fill = |first: usize, text: &mut Vec<u8>| {
+        text.clear();
+        format(first.min(rows)..rows.min(first + BLOCK), text);
+    };
+    if rows <= BLOCK {
+        let mut text = Vec::new();
+        fill(0, &mut text);
+        return out.write_all(&text);
+    }
+    let mut ready = vec![Vec::new(); 4 * rayon::current_num_threads()];
+    let mut next = ready.clone();
+    // One round is written while the next is formatted, so there is a last round with nothing to format.
+    for first in (0..rows + ready.len() * BLOCK).step_by(ready.len() * BLOCK) {
+        rayon::in_place_scope(|scope| {
+            scope
+                .spawn(|_| next.par_iter_mut().enumerate().for_each(|(block, text)| fill(first + block * BLOCK, text)));
+            ready.iter().try_for_each(|text| out.write_all(text))
+        })?;
+        std::mem::swap(&mut ready, &mut next);
+    }
+    Ok(())
+}
+
+/// The shortest text that reads back as the same number.
+pub fn write_number(value: f64, text: &mut Vec<u8>) {
+    let mut buffer = zmij::Buffer::new();
+    let digits = buffer.format(value);
+    text.extend_from_slice(digits.strip_suffix(".0").unwrap_or(digits).as_bytes());
+}
+
+pub fn write_row(cells: impl IntoIterator<Item = impl AsRef<str>>, text: &mut Vec<u8>) {
+    for (index, cell) in cells.into_iter().enumerate() {
+        text.extend((index > 0).then_some(b','));
+        write_cell(cell.as_ref(), text);
+    }
+    text.push(b'\n');
+}
+
+/// The cells that follow an observation's own: a state, and perhaps probabilities.
+pub struct Answers {
+    /// Each state's name as a cell, after a comma.
+    states: Vec<Vec<u8>>,
+}
+
+impl Answers {
+    pub fn new(model: &Model) -> Self {
+        let cell = |state: usize| {
+            let mut text = vec![b','];
+            write_cell(&model.name(state), &mut text);
+            text
+        };
+        Self { states: (0..model.states()).map(cell).collect() }
+    }
+
+    /// An input column with the name of an answer becomes `input_` and that name, so that the answer can be found.
+    pub fn header(mut own: Vec<String>, probabilities: usize) -> Vec<u8> {
+        let answers: Vec<_> =
+            std::iter::once("state".into()).chain((0..probabilities).map(|state| format!("p{state}"))).collect();
+        own.iter_mut().filter(|name| answers.contains(name)).for_each(|name| name.insert_str(0, "input_"));
+        let mut text = Vec::new();
+        write_row(own.iter().chain(&answers), &mut text);
+        text
+    }
+
+    pub fn write(&self, state: usize, probabilities: &[f64], text: &mut Vec<u8>) {
+        text.extend_from_slice(&self.states[state]);
+        for &probability in probabilities {
+            text.push(b',');
+            write_number(probability, text);
+        }
+    }
+}
