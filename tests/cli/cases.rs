@@ -202,8 +202,10 @@ fn every_fit_holds_for_ten_seeds() {
             "variance_collapse" => {
                 warns(&["state 0", "column x"]);
                 let table = String::from_utf8(case.shell.read("data.csv")).unwrap();
-                let scaled =
-                    table.lines().skip(1).map(|line| format!("s0,{}\n", line[3..].parse::<f64>().unwrap() * 1000.0));
+                let scaled = table
+                    .lines()
+                    .skip(1)
+                    .map(|line| format!("{}{}\n", &line[..3], line[3..].parse::<f64>().unwrap() * 1000.0));
                 case.shell.write("scaled.csv", format!("seq,x\n{}", scaled.collect::<String>()));
                 let refit = case.shell.json(&train.replace("data.csv", "scaled.csv"));
                 assert_within(&numbers(&refit["log_likelihood"]), &[reached - 80.0 * 1000_f64.ln()], 1e-6);

@@ -168,3 +168,27 @@ fn show_gives_dwell_times_and_the_stationary_distribution() {
         shell.run("families").stdout.contains("poisson") && shell.run("completions bash").stdout.contains("--states")
     );
 }
+
+#[test]
+fn select_ranks_saves_and_refuses_to_mix_masses_with_densities() {
+    let shell = with_models();
+    shell.run("sample counts.json --length 500 -o data.csv");
+    let candidates = shell.json("select data.csv --columns count --states 1..3 -o best.json")["candidates"].clone();
+    let bics: Vec<_> = candidates.as_array().unwrap().iter().map(|candidate| number(&candidate["bic"])).collect();
+    assert!(bics.len() == 6 && bics.is_sorted());
+    assert_eq!((&candidates[0]["family"], &candidates[0]["states"]), (&"poisson".into(), &2.into()));
+    assert_within(
+        &numbers(&shell.json("score best.json data.csv")["log_likelihood"]),
+        &numbers(&candidates[0]["log_likelihood"]),
+        1e-8,
+    );
+    assert!(
+        shell.run("select data.csv --columns count --states 1..2 --criterion icl").stdout.contains("edge of the range")
+    );
+    shell.fails(
+        "select data.csv --columns count --family poisson --family gaussian",
+        2,
+        &["probability mass", "density"],
+    );
+    shell.fails("select data.csv --columns count --family von-mises", 1, &["line 2", "degrees"]);
+}

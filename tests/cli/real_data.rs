@@ -112,3 +112,38 @@ fn the_treebank_trains_without_labels_and_tags_with_them() {
     let right = tags.iter().zip(gold.split_whitespace()).filter(|(tag, gold)| tag == gold).count();
     assert!(right as f64 >= 0.89 * tags.len() as f64, "{right} of {}", tags.len());
 }
+
+#[test]
+#[ignore = "needs HMM_DATA_DIR"]
+fn stationary_poisson_selection_picks_three_states_for_the_earthquakes() {
+    let shell = Shell::new();
+    let best =
+        shell.json(&format!("select {EARTHQUAKES} --states 1..6 --stationary -o best.json"))["candidates"][0].clone();
+    assert_within(
+        &["states", "log_likelihood", "parameters"].map(|key| number(&best[key])),
+        &[3.0, -329.46028, 9.0],
+        5e-5,
+    );
+    assert_eq!(numbers(&shell.read_json("best.json")["start"]).len(), 3);
+}
+
+#[test]
+#[ignore = "needs HMM_DATA_DIR"]
+fn mixed_columns_match_depmix_and_the_elk_fit() {
+    let shell = Shell::new();
+    let speed = json!({"start": [0, 1], "transitions": [[0.899, 0.101], [0.084, 0.916]], "emission": [
+        {"family": "gaussian", "columns": ["rt"], "means": [[5.52], [6.39]], "variances": [[0.202 * 0.202], [0.24 * 0.24]]},
+        {"family": "categorical", "columns": ["corr"], "symbols": ["cor", "inc"], "probabilities": [[0.528, 0.472], [0.902, 0.098]]},
+    ]});
+    shell.write("speed.json", speed.to_string());
+    assert_within(
+        &[log_likelihood(&shell, "score speed.json $DATA/speed.csv --sequence series")],
+        &[-296.115107102],
+        5e-10,
+    );
+    let elk = log_likelihood(
+        &shell,
+        "train $DATA/elk_steps.csv --sequence ID --family step=gamma --family angle=von-mises --states 2",
+    );
+    assert!(elk >= -1892.9745, "{elk}");
+}

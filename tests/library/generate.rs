@@ -1,7 +1,7 @@
 //! Random models and corpora, many of them hard: zeros, tiny probabilities, far-apart states, slow forgetting.
 
 use hmm_core::emission::{Factor, Schema};
-use hmm_core::{Codes, Column, Corpus, Domain, Model, Random, Shape, Symbols, Tie, Values};
+use hmm_core::{Codes, Column, Corpus, Domain, Model, Random, Shape, Symbols, Values};
 use nalgebra::DMatrix;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -47,12 +47,7 @@ fn values(shape: &Shape, spread: f64, random: &mut Random) -> Vec<f64> {
             draw(&|u| u - 0.5).chunks(row * row).flat_map(square).collect()
         }
     };
-    let source = |index: usize| match shape.tie {
-        Tie::None => index,
-        Tie::Columns => index - index % row,
-        Tie::States => index % shape.per_state(),
-    };
-    (0..values.len()).map(|index| values[source(index)]).collect()
+    (0..values.len()).map(|index| values[shape.leader(index)]).collect()
 }
 
 pub fn factor(spec: &str, name: &str, states: usize, width: usize, spread: f64, random: &mut Random) -> Factor {

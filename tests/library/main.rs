@@ -1,6 +1,7 @@
 //! Tests of the libraries against independent truth. `tests/cli` tests the command.
 
 mod engine;
+mod families;
 mod generate;
 mod model_files;
 mod oracle;

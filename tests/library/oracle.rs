@@ -3,7 +3,10 @@
 use hmm_core::emission::Factor;
 use hmm_core::{Corpus, Model, Values};
 use nalgebra::{DMatrix, DVector};
-use statrs::distribution::{Continuous, Discrete, Normal, Poisson};
+use statrs::distribution::{
+    Bernoulli, Continuous, Discrete, Gamma, LogNormal, NegativeBinomial, Normal, Poisson, StudentsT,
+};
+use statrs::function::factorial::ln_factorial;
 
 /// A factor's values at one row: numbers, or the index of a symbol. NaN is missing.
 pub fn observation(factor: &Factor, corpus: &Corpus, row: usize) -> Vec<f64> {
@@ -31,10 +34,15 @@ pub fn multivariate_normal(mean: &[f64], covariance: &[f64], x: &[f64]) -> f64 {
     -0.5 * (distance + covariance.determinant().ln() + present.len() as f64 * std::f64::consts::TAU.ln())
 }
 
+fn with_zeros(mass: f64, x: f64, positive: impl Continuous<f64, f64>) -> f64 {
+    if x == 0.0 { mass.ln() } else { (1.0 - mass).ln() + positive.ln_pdf(x) }
+}
+
 pub fn log_density(factor: &Factor, state: usize, x: &[f64]) -> f64 {
     let of = |parameter: usize| factor.parameters()[parameter].of_state(state);
-    let columns =
-        |density: &dyn Fn(usize, f64) -> f64| (0..x.len()).filter(|&c| !x[c].is_nan()).map(|c| density(c, x[c])).sum();
+    let columns = |density: &dyn Fn(usize, f64) -> f64| {
+        (0..x.len()).filter(|&c| !x[c].is_nan()).map(|c| density(c, x[c])).sum::<f64>()
+    };
     match factor.family().spec().as_str() {
         "categorical" => columns(&|_, x| of(0)[x as usize].ln()),
         "poisson" => {
@@ -42,6 +50,34 @@ pub fn log_density(factor: &Factor, state: usize, x: &[f64]) -> f64 {
         }
         "gaussian" | "gaussian:spherical" => columns(&|c, x| Normal::new(of(0)[c], of(1)[c].sqrt()).unwrap().ln_pdf(x)),
         "gaussian:full" | "gaussian:tied" => multivariate_normal(of(0), of(1), x),
+        "bernoulli" => columns(&|c, x| Bernoulli::new(of(0)[c]).unwrap().pmf(x as u64).ln()),
+        "negative-binomial" => {
+            columns(&|c, x| NegativeBinomial::new(of(1)[c], of(1)[c] / (of(1)[c] + of(0)[c])).unwrap().ln_pmf(x as u64))
+        }
+        "multinomial" => {
+            let (total, mass): (f64, f64) = (columns(&|_, x| x), columns(&|c, _| of(0)[c]));
+            ln_factorial(total as u64) + columns(&|c, x| x * (of(0)[c] / mass).ln() - ln_factorial(x as u64))
+        }
+        "student-t" => columns(&|c, x| StudentsT::new(of(0)[c], of(1)[c], of(2)[c]).unwrap().ln_pdf(x)),
+        "gamma" => columns(&|c, x| with_zeros(of(2)[c], x, Gamma::new(of(0)[c], 1.0 / of(1)[c]).unwrap())),
+        "log-normal" => columns(&|c, x| with_zeros(of(2)[c], x, LogNormal::new(of(0)[c], of(1)[c].sqrt()).unwrap())),
+        "von-mises" => columns(&|c, x| {
+            // The trapezoid rule converges geometrically on a periodic function.
+            let (height, step) = (|angle: f64| of(1)[c] * (angle.cos() - 1.0), std::f64::consts::TAU / 512.0);
+            height(x - of(0)[c]) - (0..512).map(|k| height(f64::from(k) * step).exp() * step).sum::<f64>().ln()
+        }),
+        mixture if mixture.starts_with("gaussian-mixture") => {
+            let (size, spreads) = (x.len(), of(1).chunks(of(1).len() / of(2).len()));
+            let matrix = |spread: &[f64]| match spread.len() == size {
+                true => DMatrix::from_diagonal(&DVector::from_column_slice(spread)).as_slice().to_vec(),
+                false => spread.to_vec(),
+            };
+            let components = of(0).chunks(size).zip(spreads).zip(of(2));
+            components
+                .map(|((mean, spread), weight)| weight * multivariate_normal(mean, &matrix(spread), x).exp())
+                .sum::<f64>()
+                .ln()
+        }
         other => panic!("no oracle for {other}"),
     }
 }

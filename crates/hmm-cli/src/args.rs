@@ -19,6 +19,7 @@ use crate::commands::Command;
 Examples:
   hmm train words.txt --states 17 -o model.json
   hmm train counts.csv --columns count --family poisson --states 3 -o model.json
+  hmm select counts.csv --columns count --states 1..6 -o model.json
   hmm decode model.json counts.csv --posteriors
 
 Exit status: 0 on success, 1 for bad data or a bad model, 2 for bad usage, 130 if interrupted."

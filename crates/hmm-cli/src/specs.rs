@@ -43,7 +43,7 @@ impl Spec {
         let kind = self.families.first().map_or(Kind::Auto, |family| kind(family.as_ref()));
         if self.families.iter().any(|family| self::kind(family.as_ref()) != kind) {
             return Err(usage(
-                "a column is read either as symbols or as numbers, so families for both cannot be compared",
+                "a column is read either as symbols or as numbers, so a probability mass over the one cannot be ranked against a likelihood of the other",
             ));
         }
         Ok(Request { columns: self.columns.clone(), kind })

@@ -25,7 +25,7 @@ pub use engine::{Collector, Packed, Packing, Smoothed, Sweep, Unseen};
 pub use error::{Error, Place, Result};
 pub use inference::{Paths, Posteriors, RowSampler, Sample, Sampler, Scores};
 pub use model::Model;
-pub use parameter::{Domain, Parameter, Shape, Tie};
+pub use parameter::{Domain, Parameter, Shape};
 
 /// The random number generator. The same seed gives the same numbers on every platform.
 pub type Random = rand::rngs::Xoshiro256PlusPlus;

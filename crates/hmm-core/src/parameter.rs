@@ -28,17 +28,6 @@ pub enum Domain {
     Covariance,
 }
 
-/// Which entries of a parameter are one and the same number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tie {
-    /// All are separate.
-    None,
-    /// Entries along the last axis are equal.
-    Columns,
-    /// Every state has the same values.
-    States,
-}
-
 /// A parameter's name and form, without its values.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Shape {
@@ -48,8 +37,8 @@ pub struct Shape {
     pub domain: Domain,
     /// The length of each axis. The first runs over states.
     pub axes: Vec<usize>,
-    /// Which entries are shared.
-    pub tie: Tie,
+    /// An axis along which the entries are one and the same number, such as 0 for a value that all states share.
+    pub tie: Option<usize>,
     /// Whether it may be left out of a model file, meaning all zeros. Zeros then are not free parameters.
     pub optional: bool,
 }
@@ -57,7 +46,7 @@ pub struct Shape {
 impl Shape {
     /// A required parameter with separate entries.
     pub fn new(name: &'static str, domain: Domain, axes: impl Into<Vec<usize>>) -> Self {
-        Self { name, domain, axes: axes.into(), tie: Tie::None, optional: false }
+        Self { name, domain, axes: axes.into(), tie: None, optional: false }
     }
 
     /// The number of entries.
@@ -73,6 +62,13 @@ impl Shape {
     /// Entries for each state.
     pub fn per_state(&self) -> usize {
         self.axes[1..].iter().product()
+    }
+
+    /// The first of the entries that are tied to entry `index`.
+    pub fn leader(&self, index: usize) -> usize {
+        let Some(axis) = self.tie else { return index };
+        let below: usize = self.axes[axis + 1..].iter().product();
+        index - index / below % self.axes[axis] * below
     }
 
     /// Names the part of the parameter that holds entry `index`, for messages.
@@ -161,19 +157,15 @@ impl Parameter {
             !self.shape.optional || (0..states).any(|state| self.of_state(state)[index % self.shape.per_state()] != 0.0)
         };
         let free_in_row = |number: usize| {
-            let width = match (self.shape.domain, self.shape.tie) {
-                (Domain::Covariance, _) => number % row + 1,
-                (_, Tie::Columns) => 1,
-                _ => row,
-            };
-            let free = (number * row..number * row + width).filter(|&index| !self.is_fixed(index) && in_use(index));
+            let width = if self.shape.domain == Domain::Covariance { number % row + 1 } else { row };
+            let entries = (number * row..number * row + width).filter(|&index| self.shape.leader(index) == index);
+            let free = entries.filter(|&index| !self.is_fixed(index) && in_use(index));
             free.count().saturating_sub(usize::from(self.shape.domain == Domain::Distribution))
         };
         if self.fixed.is_none() && self.shape.domain == Domain::Distribution {
             return self.values.len() - self.values.len() / row;
         }
-        let distinct = if self.shape.tie == Tie::States { self.shape.per_state() } else { self.values.len() };
-        (0..distinct / row).map(free_in_row).sum()
+        (0..self.values.len() / row).map(free_in_row).sum()
     }
 
     /// Checks the size, the domain and the ties.
@@ -244,12 +236,15 @@ impl Parameter {
     }
 
     fn validate_ties(&self) -> Result<()> {
-        let (row, per_state) = (self.shape.row_length(), self.shape.per_state());
-        let (twin, over): (&dyn Fn(usize) -> usize, _) = match self.shape.tie {
-            Tie::None => return Ok(()),
-            Tie::Columns => (&|index| index - index % row, "column"),
-            Tie::States => (&|index| index % per_state, "state"),
+        let Some(axis) = self.shape.tie else { return Ok(()) };
+        let over = if axis == 0 {
+            "state"
+        } else if axis + 1 == self.shape.axes.len() {
+            "column"
+        } else {
+            "component"
         };
+        let twin = |index: usize| self.shape.leader(index);
         let differs = |index: usize| {
             self.values[index] != self.values[twin(index)] || self.is_fixed(index) != self.is_fixed(twin(index))
         };

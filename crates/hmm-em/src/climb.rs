@@ -1,6 +1,5 @@
 //! One start, updated until it stops gaining.
 
-use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use hmm_core::emission::Collapse;
@@ -8,6 +7,7 @@ use hmm_core::{Model, Packed, Result};
 
 use crate::accelerate::Course;
 use crate::diagnose::{Flaw, Redundancy};
+use crate::trainer::Observer;
 use crate::{Progress, Rules, Settings, Statistics, Stop};
 
 /// How much the cap on SQUAREM's step length grows after a success at the cap, and shrinks after a failure.
@@ -17,7 +17,7 @@ const COLLAPSE_GAIN: f64 = 13.8;
 
 /// Someone who watches training and may end it.
 pub(crate) struct Watch<'a> {
-    pub observer: &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync),
+    pub observer: &'a Observer<'a>,
     pub interrupted: AtomicBool,
 }
 
@@ -106,8 +106,12 @@ impl Climb {
 
     /// What runs are ranked by: the objective, less what collapsed states gain by being narrower than their column.
     pub fn merit(&self) -> f64 {
-        let collapsed: f64 =
-            self.point.collapses.iter().map(|(_, collapse)| self.point.occupancy[collapse.state]).sum();
+        let collapsed: f64 = self
+            .point
+            .collapses
+            .iter()
+            .map(|(_, collapse)| collapse.observations.unwrap_or(self.point.occupancy[collapse.state]))
+            .sum();
         self.point.objective - COLLAPSE_GAIN * collapsed
     }
 

@@ -177,7 +177,7 @@ pub(crate) fn warnings(point: &Point, flaws: &[Flaw], shown: &Model, order: &[us
             |(factor, collapse)| Warning::Collapsed {
                 state: name(state),
                 column: shown.factors()[*factor].schema().columns[collapse.column].clone(),
-                observations: point.occupancy[state],
+                observations: collapse.observations.unwrap_or(point.occupancy[state]),
             },
         ));
     }

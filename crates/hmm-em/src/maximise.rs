@@ -46,6 +46,7 @@ impl Rules {
 
     /// The next model, from the statistics of `model`. Entries that it holds fixed stay as they are.
     pub fn maximise(&self, model: &Model, statistics: &Statistics) -> Result<Model> {
+        statistics.check(model)?;
         Ok(self.update(model, statistics)?.0)
     }
 

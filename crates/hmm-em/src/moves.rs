@@ -1,6 +1,6 @@
 //! Changes to a model that work for any family, because every domain is convex.
 
-use hmm_core::{Domain, Model, Parameter, Result, Tie};
+use hmm_core::{Domain, Model, Parameter, Result};
 
 use crate::template::constrained;
 
@@ -52,7 +52,7 @@ pub(crate) fn split(model: &Model, parent: usize, spare: usize, donor: (&Model, 
     ];
     for (own, given) in model.parameters().zip(donor.0.parameters()).skip(2) {
         let mut parameter = own.of_states(&sources);
-        let lean = if own.shape.tie == Tie::States { 0.0 } else { lean };
+        let lean = if own.shape.tie == Some(0) { 0.0 } else { lean };
         let values = &mut parameter.values[spare * own.shape.per_state()..];
         values.iter_mut().zip(given.of_state(donor.1)).for_each(|(value, given)| *value += lean * (given - *value));
         proposal.push(parameter);

@@ -11,6 +11,7 @@ use crate::climb::{Climb, Problem};
 use crate::diagnose::Redundancy;
 use crate::moves::{soften, split};
 use crate::starts::{Proposer, sample};
+use crate::template::filled;
 use crate::{Stop, Warning};
 
 /// Runs compete after this many E-steps each, and a third of them go on.
@@ -21,6 +22,8 @@ const FINAL_ROUND: usize = 160;
 const COST_OF_A_START: usize = 28;
 /// The E-steps that an attempt at improvement gets to show its worth.
 const TRIAL: usize = 24;
+/// The most states of a smaller fit that are tried split in two.
+const MOST_SPLITS: usize = 8;
 /// Attempts that are compared with each other.
 const ATTEMPTS: usize = 4;
 
@@ -47,12 +50,37 @@ fn cost(model: &Model, observations: usize) -> f64 {
     (observations as f64 + 1500.0) * per_observation + 6.0 * parameters as f64 + 5e3
 }
 
-/// Finds a good model to go on from. `given` are starts to try besides the proposed ones.
-pub(crate) fn search(whole: &Problem, template: &Model, given: &[Model], restarts: Option<usize>) -> Result<Found> {
+/// Which starts to try besides the proposed ones, and how many.
+pub(crate) struct Plan<'a> {
+    /// Whether the template's own values are the first start.
+    pub given: bool,
+    /// A fit with one state fewer. Splitting each of its states gives a start.
+    pub smaller: Option<&'a Model>,
+    pub restarts: Option<usize>,
+    /// Whether this is one search of many, which share a budget.
+    pub brief: bool,
+}
+
+/// Finds a good model to go on from.
+pub(crate) fn search(
+    whole: &Problem,
+    template: &Model,
+    &Plan { given, smaller, restarts, brief }: &Plan,
+) -> Result<Found> {
     let (corpus, settings) = (whole.packed.corpus(), whole.settings);
     let proposer = Proposer::new(template, whole.packed, whole.rules, settings.topology, settings.seed)?;
+    let (given, grown) = (usize::from(given), smaller.map_or(0, |smaller| smaller.states().min(MOST_SPLITS)));
+    let begin = |index: usize| match smaller {
+        _ if index < given => Ok(template.clone()),
+        Some(smaller) if (1..=grown).contains(&index) => {
+            let parent = (index - 1) * smaller.states() / grown;
+            let split = split(smaller, parent, smaller.states(), (&proposer.propose(index)?, parent), 0.3)?;
+            soften(&filled(template, &split)?, 1e-3, 0.02)
+        }
+        _ => proposer.propose(if index > grown { index - grown - given } else { 0 }),
+    };
     if restarts == Some(1) || proposer.is_fully_labelled() {
-        let start = given.first().cloned().map_or_else(|| proposer.propose(0), Ok)?;
+        let start = begin(0)?;
         return Ok(Found { climb: Climb::new(whole, start)?, starts: 1, starts_at_best: 1 });
     }
     let mut random = Random::seed_from_u64(settings.seed);
@@ -64,10 +92,13 @@ pub(crate) fn search(whole: &Problem, template: &Model, given: &[Model], restart
     let part =
         sampled.as_ref().map_or(*whole, |packed| Problem { packed, size: packed.corpus().sample_size(), ..*whole });
 
-    let budget =
-        (6e7 + 200.0 * cost(template, corpus.observations())) / cost(template, part.packed.corpus().observations());
-    let starts = restarts.unwrap_or((budget as usize / COST_OF_A_START).clamp(6, 240).max(given.len() + 3));
-    let begin = |index: usize| given.get(index).cloned().map_or_else(|| proposer.propose(index - given.len()), Ok);
+    let effort = if brief {
+        4e7 + 20.0 * cost(template, corpus.observations())
+    } else {
+        6e7 + 200.0 * cost(template, corpus.observations())
+    };
+    let budget = effort / cost(template, part.packed.corpus().observations());
+    let starts = restarts.unwrap_or((budget as usize / COST_OF_A_START).clamp(6, 240).max(grown + 3));
     let (mut finalists, merits) = compete(&part, starts, begin)?;
     if !settings.plain {
         improve(&part, &proposer, &mut finalists[0], (starts / 8).clamp(1, 6) + template.states() / 8, &mut random)?;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use hmm_core::vector::WIDTH;
-use hmm_core::{Collector, Model, Packed, Result, Scores, Smoothed};
+use hmm_core::{Collector, Error, Model, Packed, Result, Scores, Smoothed};
 
 /// Where each part of a model's statistics lies in one flat list. Each starts on a cache line.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,8 +57,9 @@ impl Collector for Expectation<'_> {
 }
 
 /// All that the M-step needs to know about a corpus under one model.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Statistics {
+    model: Model,
     log_likelihood: f64,
     totals: Vec<f64>,
     sections: Sections,
@@ -70,7 +71,22 @@ impl Statistics {
         let sections = Sections::of(model);
         let sweep = packed.smooth(model, &Expectation { model, sections: &sections })?;
         let log_likelihood = Scores::new(packed.corpus(), sweep.log_likelihoods).log_likelihood;
-        Ok(Self { log_likelihood, totals: sweep.totals, sections })
+        Ok(Self { model: model.clone(), log_likelihood, totals: sweep.totals, sections })
+    }
+
+    /// Adds the statistics of another corpus. Fails unless they were computed under the same parameters.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        self.check(&other.model)?;
+        self.log_likelihood += other.log_likelihood;
+        self.totals.iter_mut().zip(&other.totals).for_each(|(total, more)| *total += more);
+        Ok(())
+    }
+
+    pub(crate) fn check(&self, model: &Model) -> Result<()> {
+        if self.model.is_same(model) {
+            return Ok(());
+        }
+        Err(Error::Settings("these statistics were computed under other parameters".into()))
     }
 
     /// ln P(corpus), or ln P(corpus, labels) if it was packed with labels.

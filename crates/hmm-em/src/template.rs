@@ -6,7 +6,7 @@ use hmm_core::emission::{Factor, Families, Family, Moments, Schema, Support};
 use hmm_core::{Column, Corpus, Domain, Error, Model, Parameter, Random, Result, Symbols, Values};
 use rand::SeedableRng;
 
-use crate::{Settings, Topology};
+use crate::{Choice, Settings, Topology};
 
 /// A family and the columns that it describes.
 #[derive(Clone, Debug)]
@@ -18,20 +18,30 @@ pub struct Group {
 }
 
 impl Group {
-    /// Groups columns under the first of `families` that suits them: one for all the numeric columns, and one for
-    /// those of symbols.
+    /// Groups columns of counts, of other numbers and of symbols, each under the first of `families` that suits them.
     pub fn by_values(corpus: &Corpus, columns: &[String], families: &Families) -> Result<Vec<Self>> {
         let columns: Vec<_> = columns.iter().map(|name| corpus.column(name)).collect::<Result<_>>()?;
-        let (symbols, numbers): (Vec<_>, Vec<_>) = columns.into_iter().partition(|column| column.facts().is_none());
-        let group = |columns: Vec<&Column>| {
-            let names: Vec<_> = columns.iter().map(|column| column.name().to_owned()).collect();
-            let family = families.suited_to(&columns)?.into_iter().next();
-            let family =
-                family.ok_or_else(|| Error::Corpus(format!("no family suits the values of {}", names.join(", "))))?;
-            Ok(Self { columns: names, family })
-        };
-        [numbers, symbols].into_iter().filter(|columns| !columns.is_empty()).map(group).collect()
+        let first = |mut choice: Choice| Self { columns: choice.columns, family: choice.families.swap_remove(0) };
+        Ok(by_kind(&columns, families)?.into_iter().map(first).collect())
     }
+}
+
+/// The columns of counts, those of other numbers, and those of symbols, each with the families that suit them.
+pub(crate) fn by_kind(columns: &[&Column], families: &Families) -> Result<Vec<Choice>> {
+    let kind = |column: &Column| column.facts().map(|facts| Support::Counts.holds(facts));
+    let mut choices = Vec::new();
+    for wanted in [Some(true), Some(false), None] {
+        let alike: Vec<_> = columns.iter().copied().filter(|column| kind(column) == wanted).collect();
+        if !alike.is_empty() {
+            let (columns, families): (Vec<_>, _) =
+                (alike.iter().map(|column| column.name().to_owned()).collect(), families.suited_to(&alike)?);
+            if families.is_empty() {
+                return Err(Error::Corpus(format!("no family suits the values of {}", columns.join(", "))));
+            }
+            choices.push(Choice { columns, families });
+        }
+    }
+    Ok(choices)
 }
 
 /// A model of the right form for the corpus, with placeholder values.

@@ -7,16 +7,18 @@ use hmm_core::emission::Family;
 use hmm_core::{Corpus, Error, Model, Packed, Packing, Parameter, Result};
 
 use crate::climb::{Climb, Problem, Watch};
-use crate::search::{Found, revive, search};
+use crate::search::{Found, Plan, revive, search};
 use crate::{Fit, Group, Progress, Rules, Settings, Stop, Topology, Warning, diagnose, moves, template};
+
+pub(crate) type Observer<'a> = dyn Fn(Progress) -> ControlFlow<()> + Sync + 'a;
 
 /// Fits a model to a corpus. If the corpus has labels or weights, they are used.
 #[derive(Clone, Debug)]
 pub struct Trainer {
     form: Form,
     settings: Settings,
-    /// Further starts, to compete with the proposed ones.
-    hints: Vec<Model>,
+    /// Set within a selection, with the fit that has one state fewer, if there is one.
+    growing: Option<Option<Model>>,
 }
 
 #[derive(Clone, Debug)]
@@ -49,13 +51,36 @@ impl Trainer {
     }
 
     fn of(form: Form) -> Self {
-        Self { form, settings: Settings::default(), hints: Vec::new() }
+        Self { form, settings: Settings::default(), growing: None }
     }
 
     /// Replaces the default settings.
     #[must_use]
     pub fn with(self, settings: Settings) -> Self {
         Self { settings, ..self }
+    }
+
+    /// As one step of a selection: splits the states of the `smaller` fit for further starts, and proposes fewer.
+    pub(crate) fn growing(self, smaller: Option<Model>) -> Self {
+        Self { growing: Some(smaller), ..self }
+    }
+
+    /// Goes on from a fit to the same corpus, as if its run had had these settings' tolerance all along.
+    pub(crate) fn resume(fit: &Fit, settings: &Settings, corpus: &Corpus, observer: &Observer) -> Result<Fit> {
+        let max_iterations = settings.max_iterations.saturating_sub(fit.iterations());
+        let more = Self::from_model(fit.model.clone())
+            .with(Settings { max_iterations, restarts: None, ..settings.clone() })
+            .train(corpus, observer)?;
+        let (trace, e_steps) = ([&fit.trace, &more.trace[1..]].concat(), fit.e_steps + more.e_steps);
+        // Zeros that EM merely reached were constraints to the second run, but they still count as parameters.
+        Ok(Fit {
+            trace,
+            e_steps,
+            parameters: fit.parameters,
+            starts: fit.starts,
+            starts_at_best: fit.starts_at_best,
+            ..more
+        })
     }
 
     /// A model of the form that [`fit`](Self::fit) would return for this corpus. Fits of parts of the corpus
@@ -83,7 +108,7 @@ impl Trainer {
         rayon::scope(|_| self.train(corpus, observer))
     }
 
-    fn train(&self, corpus: &Corpus, observer: &(dyn Fn(Progress) -> ControlFlow<()> + Sync)) -> Result<Fit> {
+    fn train(&self, corpus: &Corpus, observer: &Observer) -> Result<Fit> {
         let settings = &self.settings;
         settings.validate()?;
         let given = matches!(self.form, Form::Given { start: true, .. });
@@ -108,13 +133,8 @@ impl Trainer {
         let Found { mut climb, starts, starts_at_best } = if given && restarts == Some(1) {
             Found { climb: Climb::new(&problem, template.clone())?, starts: 1, starts_at_best: 1 }
         } else {
-            let hints = self.hints.iter().filter_map(|hint| template::filled(&template, hint).ok());
-            search(
-                &problem,
-                &template,
-                &given.then(|| template.clone()).into_iter().chain(hints).collect::<Vec<_>>(),
-                restarts,
-            )?
+            let smaller = self.growing.as_ref().and_then(Option::as_ref);
+            search(&problem, &template, &Plan { given, smaller, restarts, brief: self.growing.is_some() })?
         };
         climb.run(&problem, usize::MAX, false)?;
         let mut warnings = if settings.plain { Vec::new() } else { revive(&problem, &template, &mut climb)? };

@@ -71,7 +71,7 @@ impl<U: Univariate> Columns<U> {
         this
     }
 
-    fn cell(&self, state: usize, column: usize) -> [f64; TERMS] {
+    pub fn cell(&self, state: usize, column: usize) -> [f64; TERMS] {
         std::array::from_fn(|index| {
             self.parameters.get(index).map_or(0.0, |of| of.values[state * self.columns + column])
         })

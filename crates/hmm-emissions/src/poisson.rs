@@ -1,14 +1,14 @@
 //! Poisson: P(x) = λˣ e^−λ / x!.
 
-use std::f64::consts::TAU;
 use std::sync::LazyLock;
 
 use hmm_core::emission::{Moments, Support};
 use hmm_core::vector::*;
 use hmm_core::{Domain, Random};
 use rand_distr::Distribution;
-use statrs::function::gamma::{gamma_ur, ln_gamma};
+use statrs::function::gamma::gamma_ur;
 
+use crate::special::{ln_mass_at_mean, ln_ratio};
 use crate::{Cell, Coefficients, Columnwise, Terms, Univariate};
 
 /// Independent Poisson counts. The parameter is `rates`, by state and column.
@@ -26,23 +26,12 @@ pub(crate) fn ln_factorial(x: f64) -> f64 {
     TABLE.get(x as usize).copied().unwrap_or_else(|| x * x.ln() - x - ln_mass_at_mean(x))
 }
 
-/// x ln x − x − ln x!, the log-mass of x at rate x, by Stirling's series where the terms would cancel.
-pub(crate) fn ln_mass_at_mean(x: f64) -> f64 {
-    if x < 256.0 {
-        return if x == 0.0 { 0.0 } else { x * x.ln() - x - ln_gamma(x + 1.0) };
-    }
-    -0.5 * (TAU * x).ln() - (1.0 / 12.0 - 1.0 / (360.0 * x * x)) / x
-}
-
 /// x ln(rate / x) + x − rate, the log-mass at `rate` less that at x: the saddle-point form, in which the terms that
 /// cancel are only as large as x − rate.
 #[inline(always)]
-pub(crate) fn ln_mass_ratio<S: Simd>(x: Vector<S>, rate: Vector<S>) -> Vector<S> {
+fn ln_mass_ratio<S: Simd>(x: Vector<S>, rate: Vector<S>) -> Vector<S> {
     let (count, excess) = (x.max(1.0), rate - x);
-    let ratio = (rate / count).max(f64::MIN_POSITIVE);
-    // Near 1, the ratio has lost digits that the excess still has.
-    let lost = (excess / count - (ratio - 1.0)) / ratio;
-    let log = ln(ratio) + ratio.simd_gt(0.5).select(lost, splat(x.simd, 0.0));
+    let log = ln_ratio(rate / count, excess / count);
     x.mul_sub(rate.simd_gt(0.0).select(log, splat(x.simd, f64::MIN)), excess)
 }
 
@@ -102,7 +91,7 @@ impl Univariate for PoissonColumn {
         match parameters[0] {
             _ if x < 0.0 => 0.0,
             0.0 => 1.0,
-            rate => gamma_ur(x.floor() + 1.0, rate),
+            rate => gamma_ur(x.floor().min(1e300) + 1.0, rate),
         }
     }
 }

@@ -208,7 +208,7 @@ impl<U: Univariate> Family for Columnwise<U> {
                 for column in numbers.chunks_exact_mut(U::FEATURES) {
                     let mut features = [column[0].load(simd); TERMS];
                     U::prepare(&mut features);
-                    for (lanes, feature) in column.iter_mut().zip(features).skip(1) {
+                    for (lanes, feature) in column.iter_mut().zip(features) {
                         lanes.store(feature);
                     }
                 }

@@ -4,6 +4,7 @@ mod decode;
 mod families;
 mod sample;
 mod score;
+mod select;
 mod show;
 mod train;
 
@@ -17,6 +18,7 @@ use crate::console::emit;
 #[derive(Subcommand)]
 pub enum Command {
     Train(train::Train),
+    Select(select::Select),
     Score(score::Score),
     Decode(decode::Decode),
     Sample(sample::Sample),
@@ -33,6 +35,7 @@ pub enum Command {
 pub fn run(command: Command, context: &Context) -> Result<()> {
     match command {
         Command::Train(train) => train.run(context),
+        Command::Select(select) => select.run(context),
         Command::Score(score) => score.run(context),
         Command::Decode(decode) => decode.run(context),
         Command::Sample(sample) => sample.run(context),

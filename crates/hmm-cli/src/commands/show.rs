@@ -109,12 +109,11 @@ fn distributions(parameter: &Parameter, states: &[String], outcomes: &[String], 
 fn numeric(factor: &Factor, states: &[String]) -> String {
     let columns = &factor.schema().columns;
     let is_matrix = |parameter: &Parameter| parameter.shape.domain == Domain::Covariance;
-    let leading =
-        |parameter: &Parameter| parameter.shape.per_state() / columns.len().pow(1 + u32::from(is_matrix(parameter)));
-    // A parameter without a column axis is a mixture's weights.
-    let is_weights = |parameter: &Parameter| parameter.shape.name == "weights";
-    let components =
-        factor.parameters().iter().filter(|parameter| !is_weights(parameter)).map(leading).max().unwrap_or(1);
+    // An axis between state and column runs over a mixture's components, and its distribution gives their weights.
+    let first = &factor.parameters()[0];
+    let is_mixture = first.shape.axes.len() == 3 && !is_matrix(first);
+    let components = if is_mixture { first.shape.axes[1] } else { 1 };
+    let is_weights = |parameter: &Parameter| is_mixture && parameter.shape.domain == Domain::Distribution;
     let mut lines: Vec<Vec<(String, String)>> = Vec::new();
     for (state, component, column) in (0..states.len() * components * columns.len())
         .map(|k| (k / columns.len() / components, k / columns.len() % components, k % columns.len()))

@@ -27,7 +27,8 @@ use crate::{Error, Facts, Parameter, Random, Result, Shape};
 pub struct Block<'a> {
     /// The instruction set to [`dispatch!`](crate::vector::dispatch) on.
     pub level: Level,
-    /// Each row holds [`Family::features`] entries for every numeric column, the first being the value or NaN.
+    /// Each row holds [`Family::features`] entries for every numeric column: as [`Family::prepare`] left them,
+    /// or else just the value. NaN is a missing value.
     pub numbers: Tile<'a>,
     /// A row of [`Codes`](crate::Codes) into [`Schema::symbols`], for a column of symbols.
     pub codes: &'a [[u32; WIDTH]],

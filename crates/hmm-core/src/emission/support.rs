@@ -16,6 +16,8 @@ pub enum Support {
     Binary,
     /// 0, 1, 2, …
     Counts,
+    /// Counts, given the total of their row.
+    Shares,
     /// Real numbers from 0 up, with a probability mass at exactly 0.
     NonNegative,
     /// Real numbers above 0.
@@ -29,7 +31,7 @@ pub enum Support {
 impl Support {
     /// Whether likelihoods are probabilities rather than densities.
     pub fn is_discrete(self) -> bool {
-        matches!(self, Self::Symbols | Self::Binary | Self::Counts)
+        matches!(self, Self::Symbols | Self::Binary | Self::Counts | Self::Shares)
     }
 
     /// Whether a numeric column with these facts lies within the support.
@@ -37,7 +39,7 @@ impl Support {
         match self {
             Self::Symbols => false,
             Self::Binary => facts.whole && facts.min >= 0.0 && facts.max <= 1.0,
-            Self::Counts => facts.whole && facts.min >= 0.0 && facts.max <= LARGEST_COUNT,
+            Self::Counts | Self::Shares => facts.whole && facts.min >= 0.0 && facts.max <= LARGEST_COUNT,
             Self::NonNegative => facts.min >= 0.0,
             Self::Positive => facts.min > 0.0,
             Self::Reals => true,
@@ -59,7 +61,7 @@ impl Support {
             (Values::Numbers(_), _) => {
                 let wanted = match self {
                     Self::Binary => "0 or 1",
-                    Self::Counts => "a count (a whole number from 0 to 2^53)",
+                    Self::Counts | Self::Shares => "a count (a whole number from 0 to 2^53)",
                     Self::NonNegative => "0 or more",
                     Self::Positive => "above 0",
                     _ => "an angle in radians, within ±2π (is it in degrees?)",

@@ -10,12 +10,14 @@ pub const NEGLIGIBLE: f64 = 1e-60;
 const RESIDUE: f64 = 1e-120;
 
 /// A state whose spread in a column has shrunk to the floor, where the likelihood has no maximum.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Collapse {
     /// The state.
     pub state: usize,
     /// The column's index within its factor.
     pub column: usize,
+    /// The expected number of observations concerned, if not all of the state's.
+    pub observations: Option<f64>,
 }
 
 /// Imagined observations that pull one parameter's estimate: it becomes (sum + `sums`) / (count + `counts`).
@@ -51,7 +53,7 @@ impl<'a> Update<'a> {
 
     /// The new parameters, and the collapses that were noted.
     pub fn finish(mut self) -> (Vec<Parameter>, Vec<Collapse>) {
-        self.collapses.sort_unstable();
+        self.collapses.sort_by_key(|collapse| (collapse.state, collapse.column));
         self.collapses.dedup();
         (self.parameters, self.collapses)
     }
@@ -78,7 +80,12 @@ impl<'a> Update<'a> {
 
     /// Notes that a state's spread in a column is at its floor.
     pub fn collapsed(&mut self, state: usize, column: usize) {
-        self.collapses.push(Collapse { state, column });
+        self.collapses.push(Collapse { state, column, observations: None });
+    }
+
+    /// The collapses noted so far, for a family that wraps another and numbers its states differently.
+    pub fn collapses(&mut self) -> &mut [Collapse] {
+        &mut self.collapses
     }
 
     /// Sets an entry unless it is fixed or `value` is not finite, and returns the value now in force.

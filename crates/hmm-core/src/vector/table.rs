@@ -40,13 +40,22 @@ impl Table {
 
     /// Writes `entry(code, state)` for the codes of each row into that row of `out`.
     pub fn gather(&self, level: Level, codes: &[[u32; WIDTH]], out: &mut TileMut) {
+        self.fetch::<false>(level, codes, out);
+    }
+
+    /// Adds those entries to `out` instead.
+    pub fn add(&self, level: Level, codes: &[[u32; WIDTH]], out: &mut TileMut) {
+        self.fetch::<true>(level, codes, out);
+    }
+
+    fn fetch<const ADD: bool>(&self, level: Level, codes: &[[u32; WIDTH]], out: &mut TileMut) {
         dispatch!(level, simd => {
             let rows = self.rows();
             for (codes, out) in codes.iter().zip(out.rows()) {
                 for (group, out) in out[..self.states].chunks_mut(WIDTH).enumerate() {
                     for (state, &vector) in rows.look_up(simd, codes, group).iter().enumerate() {
                         let Some(out) = out.get_mut(state) else { break };
-                        out.store(vector);
+                        out.store(if ADD { out.load(simd) + vector } else { vector });
                     }
                 }
             }

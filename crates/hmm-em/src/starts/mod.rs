@@ -7,9 +7,7 @@ mod points;
 use std::ops::Range;
 
 use hmm_core::emission::{Factor, Moments};
-use hmm_core::{
-    Codes, Column, Corpus, Model, Packed, Packing, Parameter, Random, Result, Symbols, Tie, Unseen, Values,
-};
+use hmm_core::{Codes, Column, Corpus, Model, Packed, Packing, Parameter, Random, Result, Symbols, Unseen, Values};
 use rand::{RngExt, SeedableRng};
 
 use self::points::{Items, Space};
@@ -145,7 +143,7 @@ impl<'a> Proposer<'a> {
                     parameters.iter_mut().zip(factor.family().guess(factor.schema(), &of_state, random))
                 {
                     match parameter.shape.tie {
-                        Tie::States if state > 0 => parameter.values.extend_from_within(..values.len()),
+                        Some(0) if state > 0 => parameter.values.extend_from_within(..values.len()),
                         _ => parameter.values.extend(values),
                     }
                 }

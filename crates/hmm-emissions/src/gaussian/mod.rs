@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 pub(crate) use diagonal::{Normal, VARIANCE_FLOOR};
 use hmm_core::emission::{Emission, Factor, Family, Moments, Schema, Support};
-use hmm_core::{Domain, Error, Facts, Parameter, Random, Result, Shape, Tie};
+use hmm_core::{Domain, Error, Facts, Parameter, Random, Result, Shape};
 
 use crate::columnwise::Columns;
 
@@ -34,6 +34,17 @@ impl Gaussian {
     pub fn factor(self, columns: &[&str], means: Vec<f64>, spreads: Vec<f64>) -> Result<Factor> {
         let states = means.len() / columns.len().max(1);
         Factor::new(Arc::new(self), Schema::numbers(columns.iter().copied()), states, vec![means, spreads])
+    }
+
+    /// The emission for `means` and spreads with any leading axes, in which each `group` of consecutive Gaussians
+    /// shares its covariance if that is tied.
+    pub(crate) fn over_groups(self, parameters: &Arc<[Parameter]>, group: usize) -> Result<Box<dyn Emission>> {
+        Ok(match self {
+            Self::Diagonal => Box::new(Columns::<Normal>::new(parameters)),
+            Self::Spherical => Box::new(diagonal::Spherical(Columns::new(parameters))),
+            Self::Full => Box::new(full::Full::new(parameters, 1)?),
+            Self::Tied => Box::new(full::Full::new(parameters, group)?),
+        })
     }
 
     pub(crate) fn parse(option: &str) -> Result<Self> {
@@ -95,9 +106,9 @@ impl Family for Gaussian {
         let covariances = Shape::new("covariances", Domain::Covariance, [states, columns, columns]);
         let spread = match self {
             Self::Diagonal => variances,
-            Self::Spherical => Shape { tie: Tie::Columns, ..variances },
+            Self::Spherical => Shape { tie: Some(1), ..variances },
             Self::Full => covariances,
-            Self::Tied => Shape { tie: Tie::States, ..covariances },
+            Self::Tied => Shape { tie: Some(0), ..covariances },
         };
         vec![Shape::new("means", Domain::Real, [states, columns]), spread]
     }
@@ -116,11 +127,6 @@ impl Family for Gaussian {
     }
 
     fn emission(&self, _: &Schema, parameters: &Arc<[Parameter]>) -> Result<Box<dyn Emission>> {
-        Ok(match self {
-            Self::Diagonal => Box::new(Columns::<Normal>::new(parameters)),
-            Self::Spherical => Box::new(diagonal::Spherical(Columns::new(parameters))),
-            Self::Full => Box::new(full::Full::new(parameters, 1)?),
-            Self::Tied => Box::new(full::Full::new(parameters, parameters[0].shape.axes[0])?),
-        })
+        self.over_groups(parameters, parameters[0].shape.axes[0])
     }
 }

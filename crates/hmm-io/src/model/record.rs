@@ -3,7 +3,7 @@
 //! The binary format is these types in field order. Changing them needs a new version and a migration.
 
 use hmm_core::emission::{Factor, Families, Schema, Support};
-use hmm_core::{Column, Domain, Model, Parameter, Result, Shape, Tie};
+use hmm_core::{Column, Domain, Model, Parameter, Result, Shape};
 use serde::{Deserialize, Serialize};
 
 use super::{ModelFile, Provenance, invalid};
@@ -55,16 +55,16 @@ impl Array {
     }
 
     fn into_parameter(self, shape: Shape, notes: &mut Vec<String>) -> Result<Parameter> {
-        let (name, axes, states) = (shape.name, &shape.axes, shape.axes[0]);
+        let (name, axes) = (shape.name, &shape.axes);
+        let without = |axis: usize, instead: &[usize]| [&axes[..axis], instead, &axes[axis + 1..]].concat();
         let values = match shape.tie {
             _ if self.axes == *axes => self.values,
             // Shared values may be written once.
-            Tie::States if self.axes == axes[1..] => self.values.repeat(states),
-            Tie::Columns
-                if self.axes == axes[..axes.len() - 1] || self.axes == [&axes[..axes.len() - 1], &[1]].concat() =>
-            {
-                self.values.iter().flat_map(|&value| std::iter::repeat_n(value, shape.row_length())).collect()
-            }
+            Some(axis) if self.axes == without(axis, &[]) || self.axes == without(axis, &[1]) => self
+                .values
+                .chunks(axes[axis + 1..].iter().product())
+                .flat_map(|shared| shared.repeat(axes[axis]))
+                .collect(),
             _ => {
                 return Err(invalid(format!(
                     "{name} must have the shape {axes:?}, state first, but has the shape {:?}",

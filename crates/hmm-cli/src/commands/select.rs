@@ -1,0 +1,203 @@
+//! `hmm select`
+
+use std::io::{self, Write};
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+use clap::{Args, ValueEnum};
+use hmm_em::{Candidate, Choice, Criterion, Selection, Selector, Stop};
+use hmm_io::data::{Dataset, ReadOptions};
+use hmm_io::model::ModelFile;
+use serde_json::{Value, json};
+
+use crate::Context;
+use crate::args::{DataArgs, TrainingArgs};
+use crate::console::{Interrupted, check_output, emit, emit_json, number, printable};
+use crate::input::{self, locate};
+use crate::specs::Spec;
+use crate::tables::table;
+
+/// Choose the emission family and the number of states
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  hmm select counts.csv --columns count --states 1..6 -o best.json
+  hmm select returns.csv --columns return --family gaussian --family student-t --criterion cv
+  hmm select elk.csv --sequence id --family step=gamma --family step=log-normal --family angle=von-mises")]
+pub struct Select {
+    /// State counts to try, both ends included
+    #[arg(long, short = 'n', value_name = "A..B", default_value = "1..6", value_parser = parse_range)]
+    states: RangeInclusive<usize>,
+    /// A family to try, as [COLUMNS=]NAME[:OPTIONS]; specs for the same columns are alternatives [default: all that suit]
+    #[arg(long, value_name = "SPEC")]
+    family: Vec<String>,
+    /// What to rank by
+    #[arg(long, default_value = "bic", ignore_case = true)]
+    criterion: CriterionArg,
+    /// Folds for cross-validation
+    #[arg(long, value_name = "K", default_value_t = 5)]
+    folds: usize,
+    /// Save the winner here
+    #[arg(long, short, value_name = "MODEL")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    training: TrainingArgs,
+    #[command(flatten)]
+    data: DataArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum CriterionArg {
+    Bic,
+    Aic,
+    Icl,
+    /// Cross-validation
+    #[value(alias = "cross-validation")]
+    Cv,
+}
+
+fn parse_range(text: &str) -> Result<RangeInclusive<usize>, String> {
+    let (first, last) = ["..=", "..", "-"].iter().find_map(|mark| text.split_once(mark)).unwrap_or((text, text));
+    match (first.trim().parse(), last.trim().parse()) {
+        (Ok(first @ 1..), Ok(last)) if first <= last => Ok(first..=last),
+        _ => Err("expected a number or a rising range from at least 1, such as 1..6".into()),
+    }
+}
+
+impl Select {
+    pub fn run(self, context: &Context) -> Result<()> {
+        check_output(self.output.as_deref(), &self.data.data)?;
+        let specs = Spec::parse_all(&self.family, self.data.columns.as_deref(), &context.families)?;
+        let requests = specs.iter().map(Spec::request).collect::<Result<_>>()?;
+        let options = ReadOptions { weights: self.training.weights.clone(), ..self.data.options(requests) };
+        let dataset = self.data.read(&options, context)?;
+        let choice =
+            |(spec, columns): (Spec, &Vec<String>)| Choice { columns: columns.clone(), families: spec.families };
+        let selector = Selector {
+            choices: specs.into_iter().zip(&dataset.groups).map(choice).collect(),
+            criterion: match self.criterion {
+                CriterionArg::Bic => Criterion::Bic,
+                CriterionArg::Aic => Criterion::Aic,
+                CriterionArg::Icl => Criterion::Icl,
+                CriterionArg::Cv => Criterion::CrossValidation(self.folds),
+            },
+            settings: self.training.settings(context.seed),
+            ..Selector::new(self.states.clone(), context.families.clone())
+        };
+        let monitor = context.console.monitor(selector.settings.max_iterations)?;
+        let selection = selector.select_observed(&dataset.corpus, &|progress| monitor.observe(progress));
+        drop(monitor);
+        let selection = selection.map_err(|error| locate(error, &dataset))?;
+        if let Err(error) = &selection.candidates[0].outcome {
+            return Err(locate(error.clone(), &dataset).context("no candidate could be fitted"));
+        }
+        if let Some(winner) = selection.winner() {
+            let file =
+                ModelFile { provenance: input::provenance(&options, &dataset), ..winner.fit.model.clone().into() };
+            self.output.as_deref().map(|path| file.save(path)).transpose()?;
+            context.console.warn(&winner.fit.warnings);
+        }
+        if context.json {
+            emit_json(None, &describe(&selection, &dataset))?;
+        } else {
+            emit(None, |out| self.summarise(&selection, &dataset, out))?;
+        }
+        match selection.winner() {
+            _ if selection.is_interrupted() => Err(Interrupted.into()),
+            None => Err(anyhow!(
+                "every fit is degenerate, so none wins: a state collapsed onto a point in each; `hmm train` names the column"
+            )),
+            Some(_) => Ok(()),
+        }
+    }
+
+    fn summarise(&self, selection: &Selection, dataset: &Dataset, out: &mut dyn Write) -> io::Result<()> {
+        let (header, rows) = comparison(selection);
+        writeln!(out, "{}\n", table(header, rows, 1))?;
+        for candidate in &selection.candidates {
+            if let Some(error) = failure(candidate, dataset) {
+                writeln!(
+                    out,
+                    "Failed: {}",
+                    printable(&format!("{} with {} state(s): {error}", candidate.family, candidate.states))
+                )?;
+            }
+        }
+        if let Some(best) = selection.candidates.first().filter(|best| best.sound().is_some()) {
+            let saved = self.output.as_ref().map_or(String::new(), |path| format!(", saved as {}", path.display()));
+            writeln!(
+                out,
+                "Best by {}: {} with {} state(s){saved}",
+                selection.criterion,
+                printable(&best.family),
+                best.states
+            )?;
+        }
+        selection.notes.iter().try_for_each(|note| writeln!(out, "Note: {}", printable(note)))
+    }
+}
+
+fn failure(candidate: &Candidate, dataset: &Dataset) -> Option<String> {
+    candidate.outcome.as_ref().err().map(|error| locate(error.clone(), dataset).to_string())
+}
+
+/// The header and rows of the table of fitted candidates.
+pub fn comparison(selection: &Selection) -> (Vec<String>, Vec<Vec<String>>) {
+    let cross_validated = matches!(selection.criterion, Criterion::CrossValidation(_));
+    let mut header: Vec<_> =
+        ["family", "states", "log-likelihood", "parameters", "AIC", "BIC", "ICL"].map(String::from).into();
+    header.extend(cross_validated.then(|| "held-out".into()));
+    header.extend([format!("Δ {}", selection.criterion), String::new()]);
+    let row = |candidate: &Candidate| {
+        let fitted = candidate.outcome.as_ref().ok()?;
+        let fit = &fitted.fit;
+        let mut cells = vec![
+            candidate.family.clone(),
+            candidate.states.to_string(),
+            format!("{:.3}", fit.log_likelihood),
+            fit.parameters.to_string(),
+        ];
+        cells.extend(
+            [fit.aic(), fit.bic(), fitted.icl].into_iter().chain(fitted.held_out).map(|value| format!("{value:.2}")),
+        );
+        cells.push(selection.distance(candidate).map_or("-".into(), |distance| format!("{distance:.2}")));
+        cells.push(match fit.stop {
+            _ if fit.is_degenerate() => "degenerate".into(),
+            Stop::Converged => String::new(),
+            _ => "not converged".into(),
+        });
+        Some(cells)
+    };
+    (header, selection.candidates.iter().filter_map(row).collect())
+}
+
+fn describe(selection: &Selection, dataset: &Dataset) -> Value {
+    let fitted = |candidate: &Candidate| {
+        let fitted = candidate.outcome.as_ref().ok()?;
+        let fit = &fitted.fit;
+        Some(json!({
+            "family": candidate.family,
+            "states": candidate.states,
+            "log_likelihood": fit.log_likelihood,
+            "parameters": fit.parameters,
+            "aic": fit.aic(),
+            "bic": fit.bic(),
+            "icl": fitted.icl,
+            "held_out_log_likelihood": fitted.held_out.map(number),
+            "distance": selection.distance(candidate),
+            "degenerate": fit.is_degenerate(),
+            "stop": fit.stop.to_string(),
+            "warnings": fit.warnings.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        }))
+    };
+    let failed = |candidate: &Candidate| {
+        Some(json!({"family": candidate.family, "states": candidate.states, "error": failure(candidate, dataset)?}))
+    };
+    json!({
+        "candidates": selection.candidates.iter().filter_map(fitted).collect::<Vec<_>>(),
+        "failed": selection.candidates.iter().filter_map(failed).collect::<Vec<_>>(),
+        "criterion": selection.criterion.to_string().to_lowercase(),
+        "notes": selection.notes,
+    })
+}

@@ -1,0 +1,142 @@
+//! The outcome of a selection, and the criteria that rank it.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use hmm_core::{Corpus, Result, Scores};
+
+use crate::{Fit, Stop};
+
+/// A difference in a criterion below this is weak evidence.
+const NEAR_TIE: f64 = 2.0;
+
+/// What candidates are ranked by. All are on the scale of −2 × log-likelihood, and lower is better.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Criterion {
+    /// −2 ln L + p ln n.
+    Bic,
+    /// −2 ln L + 2p, which favours larger models.
+    Aic,
+    /// BIC with the likelihood of the data and its Viterbi path, which favours well-separated states.
+    Icl,
+    /// −2 × the log-likelihood of held-out data, over this many folds.
+    CrossValidation(usize),
+}
+
+impl fmt::Display for Criterion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Bic => "BIC",
+            Self::Aic => "AIC",
+            Self::Icl => "ICL",
+            Self::CrossValidation(_) => "CV",
+        })
+    }
+}
+
+/// A candidate that was fitted.
+#[derive(Clone, Debug)]
+pub struct Fitted {
+    /// The fit to the whole corpus.
+    pub fit: Fit,
+    /// The integrated completed likelihood criterion.
+    pub icl: f64,
+    /// The log-likelihood of each fold under a fit to the others, summed, if that was the criterion.
+    pub held_out: Option<f64>,
+}
+
+impl Fitted {
+    pub(super) fn new(fit: Fit, corpus: &Corpus, held_out: Option<f64>) -> Result<Self> {
+        let completed = Scores::new(corpus, fit.model.viterbi(corpus)?.log_probabilities).log_likelihood;
+        Ok(Self { icl: fit.bic() + 2.0 * (fit.log_likelihood - completed), fit, held_out })
+    }
+
+    /// Its value under a criterion.
+    pub fn value(&self, criterion: Criterion) -> f64 {
+        match criterion {
+            Criterion::Bic => self.fit.bic(),
+            Criterion::Aic => self.fit.aic(),
+            Criterion::Icl => self.icl,
+            Criterion::CrossValidation(_) => self.held_out.map_or(f64::NAN, |held_out| -2.0 * held_out),
+        }
+    }
+}
+
+/// One combination of families and state count.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    /// Its families, as `--family` would give them.
+    pub family: String,
+    /// Its number of states.
+    pub states: usize,
+    /// Its fit, or why there is none.
+    pub outcome: Result<Fitted>,
+}
+
+impl Candidate {
+    /// Its fit, unless that failed or is degenerate.
+    pub fn sound(&self) -> Option<&Fitted> {
+        self.outcome.as_ref().ok().filter(|fitted| !fitted.fit.is_degenerate())
+    }
+}
+
+/// Ranked candidates.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    /// Sound fits from the best down, then degenerate ones, then failures.
+    pub candidates: Vec<Candidate>,
+    /// What they are ranked by.
+    pub criterion: Criterion,
+    /// Reasons to doubt the winner, and how folds were made.
+    pub notes: Vec<String>,
+}
+
+impl Selection {
+    pub(super) fn ranked(mut candidates: Vec<Candidate>, criterion: Criterion) -> Self {
+        let key = |candidate: &Candidate| match &candidate.outcome {
+            Ok(fitted) => (u8::from(fitted.fit.is_degenerate()), fitted.value(criterion)),
+            Err(_) => (2, 0.0),
+        };
+        candidates.sort_by(|a, b| key(a).0.cmp(&key(b).0).then(key(a).1.total_cmp(&key(b).1)));
+        Self { candidates, criterion, notes: Vec::new() }
+    }
+
+    /// The best sound fit, if there is one.
+    pub fn winner(&self) -> Option<&Fitted> {
+        self.candidates.first()?.sound()
+    }
+
+    /// How far a sound candidate's criterion is above the winner's.
+    pub fn distance(&self, candidate: &Candidate) -> Option<f64> {
+        Some(candidate.sound()?.value(self.criterion) - self.winner()?.value(self.criterion))
+    }
+
+    /// Whether any fit was cut short by the observer.
+    pub fn is_interrupted(&self) -> bool {
+        self.candidates
+            .iter()
+            .flat_map(|candidate| &candidate.outcome)
+            .any(|fitted| fitted.fit.stop == Stop::Interrupted)
+    }
+
+    pub(super) fn remarks(&self, range: &RangeInclusive<usize>) -> Vec<String> {
+        let Some(states) = self.winner().map(|winner| winner.fit.model.states()) else { return Vec::new() };
+        let mut remarks = Vec::new();
+        for (at_edge, direction) in
+            [(states == *range.end(), "more"), (states == *range.start() && states > 1, "fewer")]
+        {
+            if at_edge && range.start() < range.end() {
+                remarks.push(format!(
+                    "the winner is at the edge of the range of states, so {direction} states may be better still"
+                ));
+            }
+        }
+        for rival in &self.candidates[1..] {
+            if let Some(distance) = self.distance(rival).filter(|&distance| distance < NEAR_TIE) {
+                let (family, states, criterion) = (&rival.family, rival.states, self.criterion);
+                remarks.push(format!("the winner is nearly tied with {family} with {states} state(s): {criterion} differs by only {distance:.2}"));
+            }
+        }
+        remarks
+    }
+}

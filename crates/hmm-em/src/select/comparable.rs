@@ -1,0 +1,84 @@
+//! Which families may be ranked against each other: only those whose likelihoods measure the same thing.
+
+use hmm_core::emission::{Families, Support};
+use hmm_core::{Column, Corpus, Error, Result, Values};
+
+use super::Choice;
+use crate::Group;
+use crate::template::by_kind;
+
+/// What a likelihood is the probability, or the density, of.
+fn measure(support: Support, has_zeros: bool) -> &'static str {
+    match support {
+        Support::Symbols | Support::Binary | Support::Counts => "a probability mass",
+        Support::Shares => "a probability mass given each row's total",
+        Support::NonNegative if has_zeros => "a density with a probability mass at the data's exact zeros",
+        _ => "a density",
+    }
+}
+
+fn check(choice: &Choice, columns: &[&Column]) -> Result<()> {
+    let has_zeros = columns
+        .iter()
+        .any(|column| matches!(column.values(), Values::Numbers(numbers) if numbers.values().contains(&0.0)));
+    let measures: Vec<_> =
+        choice.families.iter().map(|family| (family.spec(), measure(family.support(), has_zeros))).collect();
+    match measures.iter().find(|other| other.1 != measures[0].1) {
+        None => Ok(()),
+        Some((other, its)) => Err(Error::Settings(format!(
+            "{} and {other} cannot be ranked against each other: the one's likelihood is {}, and the other's is {its}, \
+             so their order would depend on the units",
+            measures[0].0, measures[0].1,
+        ))),
+    }
+}
+
+/// Every way to take one family for each choice, if there are no more than `most`.
+pub(super) fn combinations(
+    corpus: &Corpus,
+    choices: &[Choice],
+    families: &Families,
+    most: usize,
+) -> Result<Vec<Vec<Group>>> {
+    let everything = [Choice {
+        columns: corpus.columns().iter().map(|column| column.name().into()).collect(),
+        families: Vec::new(),
+    }];
+    let mut settled = Vec::new();
+    for choice in if choices.is_empty() { &everything } else { choices } {
+        let columns: Vec<_> = choice.columns.iter().map(|name| corpus.column(name)).collect::<Result<_>>()?;
+        if choice.families.is_empty() {
+            settled.extend(by_kind(&columns, families)?);
+        } else {
+            check(choice, &columns)?;
+            settled.push(choice.clone());
+        }
+    }
+    let mut combinations = vec![Vec::new()];
+    for Choice { columns, families } in settled {
+        if combinations.len() * families.len() > most {
+            return Err(Error::Settings(format!(
+                "there are more than {} candidates; name fewer families or states",
+                super::MOST_CANDIDATES
+            )));
+        }
+        let groups: Vec<_> = families.into_iter().map(|family| Group { columns: columns.clone(), family }).collect();
+        let extended = |start: &Vec<Group>| {
+            groups.iter().map(|group| [&start[..], std::slice::from_ref(group)].concat()).collect::<Vec<_>>()
+        };
+        combinations = combinations.iter().flat_map(extended).collect();
+    }
+    Ok(combinations)
+}
+
+/// A combination as `--family` would give it.
+pub(super) fn name(groups: &[Group]) -> String {
+    match groups {
+        [only] => only.family.spec(),
+        _ => groups
+            .iter()
+            .map(|group| format!("{}={}", group.columns.join(","), group.family.spec()))
+            .collect::<Vec<_>>()
+            .join(" "),
+    }
+}

@@ -1,0 +1,171 @@
+//! Choosing the emission family and the number of states.
+
+mod candidate;
+mod comparable;
+mod folds;
+
+use std::ops::{ControlFlow, RangeInclusive};
+use std::sync::Arc;
+
+pub use candidate::{Candidate, Criterion, Fitted, Selection};
+use hmm_core::emission::{Families, Family};
+use hmm_core::{Corpus, Error, Model, Result};
+use rayon::prelude::*;
+
+use self::folds::Folds;
+use crate::trainer::Observer;
+use crate::{Fit, Group, Progress, Settings, Stop, Trainer};
+
+/// The most combinations of family and state count.
+const MOST_CANDIDATES: usize = 2000;
+/// On a large corpus, a candidate first stops at this gain per observation, which is far too little to change its rank.
+const ROUGH_TOLERANCE: f64 = 2e-6;
+/// Corpora from this size up are large.
+const LARGE: usize = 50_000;
+/// Candidates within this much of the best, and a little more on a very large corpus, are then fitted in full.
+const CONTENDING: f64 = 12.0;
+
+/// Some columns, and the families to try for them.
+#[derive(Clone, Debug)]
+pub struct Choice {
+    /// The columns' names.
+    pub columns: Vec<String>,
+    /// The alternatives. None means every family that suits the columns' values.
+    pub families: Vec<Arc<dyn Family>>,
+}
+
+/// Fits every combination of families at every state count, and ranks the fits.
+///
+/// ```
+/// use hmm_em::{Model, Selector};
+/// use hmm_emissions::{Poisson, families};
+///
+/// let emission = Poisson::factor(&["count"], vec![vec![2.0, 20.0]])?;
+/// let corpus = Model::new(vec![0.5, 0.5], vec![0.9, 0.1, 0.1, 0.9], vec![emission])?.sample(&[1000], 1)?.corpus;
+///
+/// let selection = Selector::new(1..=3, families()).select(&corpus)?;
+/// let best = &selection.winner().unwrap().fit.model;
+/// assert_eq!((best.spec().as_str(), best.states()), ("poisson", 2));
+/// # Ok::<(), hmm_em::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Selector {
+    /// The state counts to try.
+    pub states: RangeInclusive<usize>,
+    /// The families to suggest from.
+    pub families: Families,
+    /// The groups of columns. None means one group of all the corpus's columns.
+    pub choices: Vec<Choice>,
+    /// What to rank by.
+    pub criterion: Criterion,
+    /// How each candidate is trained.
+    pub settings: Settings,
+}
+
+impl Selector {
+    /// Ranks by BIC all of `families` that suit the data.
+    pub fn new(states: RangeInclusive<usize>, families: Families) -> Self {
+        Self { states, families, choices: Vec::new(), criterion: Criterion::Bic, settings: Settings::default() }
+    }
+
+    /// Fits and ranks. A candidate that fails is listed with its error.
+    pub fn select(&self, corpus: &Corpus) -> Result<Selection> {
+        self.select_observed(corpus, &|_| ControlFlow::Continue(()))
+    }
+
+    /// [`select`](Self::select), with an observer as in [`Trainer::fit_observed`].
+    pub fn select_observed(
+        &self,
+        corpus: &Corpus,
+        observer: &(dyn Fn(Progress) -> ControlFlow<()> + Sync),
+    ) -> Result<Selection> {
+        self.settings.validate()?;
+        if self.states.is_empty() || *self.states.start() == 0 {
+            return Err(Error::Settings("the range of states must run upwards from at least 1".into()));
+        }
+        Model::chain_shapes(*self.states.end())?;
+        let forms = comparable::combinations(
+            corpus,
+            &self.choices,
+            &self.families,
+            MOST_CANDIDATES / self.states.clone().count(),
+        )?;
+        let folds = match self.criterion {
+            Criterion::CrossValidation(_)
+                if self.settings.topology != crate::Topology::Ergodic && corpus.sequences() == 1 =>
+            {
+                return Err(Error::Settings(
+                    "one sequence cannot be cross-validated under a left-right topology".into(),
+                ));
+            }
+            Criterion::CrossValidation(count) => Some(Folds::new(corpus, count, self.settings.seed)?),
+            _ => None,
+        };
+        let observer = &|progress: Progress| observer(Progress { searching: true, ..progress });
+        let of_form = |groups: &Vec<Group>| self.candidates(groups, corpus, folds.as_ref(), observer);
+        let mut selection = Selection::ranked(forms.par_iter().flat_map_iter(of_form).collect(), self.criterion);
+        if self.rough(corpus).tolerance != self.settings.tolerance {
+            selection = self.refine(selection, corpus, observer);
+        }
+        selection.notes = folds.iter().map(Folds::describe).chain(selection.remarks(&self.states)).collect();
+        Ok(selection)
+    }
+
+    fn rough(&self, corpus: &Corpus) -> Settings {
+        let loosen = corpus.observations() >= LARGE && self.settings.tolerance > 0.0;
+        Settings {
+            tolerance: self.settings.tolerance.max(if loosen { ROUGH_TOLERANCE } else { 0.0 }),
+            ..self.settings.clone()
+        }
+    }
+
+    /// One combination of families at every state count.
+    fn candidates(
+        &self,
+        groups: &[Group],
+        corpus: &Corpus,
+        folds: Option<&Folds>,
+        observer: &Observer,
+    ) -> Vec<Candidate> {
+        let template =
+            |states| Trainer::mixed(Some(states), groups.to_vec()).with(self.settings.clone()).template(corpus);
+        let templates: Vec<_> = self.states.clone().map(template).collect();
+        let ladder = |corpus: &Corpus| self.ladder(&templates, corpus, observer);
+        let (fits, held_out) = rayon::join(|| ladder(corpus), || folds.map(|folds| folds.score(ladder)));
+        let candidate = |(index, fit): (usize, Result<Fit>)| {
+            let held_out =
+                held_out.as_ref().map(|scores| scores.as_ref().map_err(Clone::clone)?[index].clone()).transpose();
+            let outcome = fit.and_then(|fit| Fitted::new(fit, corpus, held_out?));
+            Candidate { family: comparable::name(groups), states: self.states.start() + index, outcome }
+        };
+        fits.into_iter().enumerate().map(candidate).collect()
+    }
+
+    /// Fits the templates in turn, each also starting from the fit before it with one state split in two.
+    fn ladder(&self, templates: &[Result<Model>], corpus: &Corpus, observer: &Observer) -> Vec<Result<Fit>> {
+        let mut fits: Vec<Result<Fit>> = Vec::new();
+        for template in templates {
+            let smaller = fits.last().and_then(|fit| fit.as_ref().ok()).map(|fit| fit.model.clone());
+            let trainer = template
+                .clone()
+                .map(|template| Trainer::from_template(template).with(self.rough(corpus)).growing(smaller));
+            fits.push(trainer.and_then(|trainer| trainer.fit_observed(corpus, observer)));
+        }
+        fits
+    }
+
+    /// Takes the contenders on to the full tolerance.
+    fn refine(&self, mut selection: Selection, corpus: &Corpus, observer: &Observer) -> Selection {
+        let Some(best) = selection.winner().map(|winner| winner.value(self.criterion)) else { return selection };
+        let margin = CONTENDING + 10.0 * ROUGH_TOLERANCE * corpus.sample_size();
+        selection.candidates.par_iter_mut().for_each(|candidate| {
+            let contends =
+                |fitted: &&Fitted| fitted.fit.stop == Stop::Converged && fitted.value(self.criterion) < best + margin;
+            if let Some(fitted) = candidate.outcome.as_ref().ok().filter(contends) {
+                let refined = Trainer::resume(&fitted.fit, &self.settings, corpus, observer);
+                candidate.outcome = refined.and_then(|fit| Fitted::new(fit, corpus, fitted.held_out));
+            }
+        });
+        Selection::ranked(selection.candidates, self.criterion)
+    }
+}
