@@ -80,6 +80,10 @@ impl Decimal {
     /// The cell's number, NaN if it is missing.
     #[inline]
     pub fn parse(self, text: &str) -> Result<f64, Flaw> {
+        // Counts and indicators are mostly one digit.
+        if let &[digit @ b'0'..=b'9'] = text.as_bytes() {
+            return Ok(f64::from(digit - b'0'));
+        }
         let plain = match self {
             Self::Point | Self::SeemsPoint => fast_float2::parse(text).ok(),
             Self::Comma | Self::SeemsComma => read_plain_comma(text),

@@ -116,18 +116,20 @@ impl Chunker {
         Ok(())
     }
 
-    /// The whole lines read so far, or the start of the first if it is very long.
-    pub fn head(&self) -> Result<&str> {
+    /// The text read so far, which may end within a line.
+    pub fn peek(&self) -> Result<&str> {
         let bytes = &self.ahead.bytes;
         if bytes.iter().take(64).filter(|&&byte| byte == 0).count() > 2 {
             return Err(Fault::new("this is not text in a known format; if it is UTF-16, pass --encoding utf-16le"));
         }
-        let end = match memrchr(b'\n', bytes) {
-            _ if self.ahead.last => bytes.len(),
-            Some(newline) => newline + 1,
-            None => last_character(bytes).unwrap_or(0),
-        };
-        text(&bytes[..end], 1)
+        let is_whole = self.ahead.last || bytes.last().is_some_and(u8::is_ascii);
+        text(if is_whole { bytes } else { &bytes[..last_character(bytes).unwrap_or(0)] }, 1)
+    }
+
+    /// The whole lines read so far.
+    pub fn peek_lines(&self) -> Result<&str> {
+        let text = self.peek()?;
+        Ok(if self.ahead.last { text } else { &text[..text.rfind('\n').map_or(0, |newline| newline + 1)] })
     }
 
     /// Hands out the first `length` bytes.

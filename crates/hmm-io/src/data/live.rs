@@ -94,7 +94,7 @@ impl Live {
                 let plan = Plan::new(&mut head, &schema, options)?;
                 Ok((Parser { plan, syntax }, schema, head.notes, head.skipped_bytes))
             });
-            if opened.is_ok() || !has_more || chunker.head()?.lines().count() >= PATIENCE {
+            if opened.is_ok() || !has_more || chunker.peek()?.lines().count() >= PATIENCE {
                 break opened?;
             }
         };

@@ -92,7 +92,8 @@ pub enum Kind {
     Numbers,
     /// Strings from an alphabet.
     Symbols,
-    /// Numbers if every cell present is one, otherwise symbols. In plain text, whole numbers are symbols.
+    /// Numbers if every cell present is one, otherwise symbols. But text among numbers with fractions is an error,
+    /// and whole numbers in plain text are symbols.
     Auto,
 }
 

@@ -66,7 +66,8 @@ impl Schema {
         // The field that takes the cells of `columns`, under its own name or else a general one.
         let mut add = |head: &mut Head, name: Option<&str>, columns: &[usize], kind: Kind| {
             let kind = match kind {
-                Kind::Auto if symbolic.contains(&fields.len()) || holds_symbols(head, columns) => Kind::Symbols,
+                Kind::Auto if symbolic.contains(&fields.len()) => Kind::Symbols,
+                Kind::Auto => settle(head, columns),
                 kind => kind,
             };
             let name = name.unwrap_or(if kind == Kind::Symbols { Column::SYMBOL } else { VALUE }).to_owned();
@@ -78,6 +79,9 @@ impl Schema {
         };
         if layout == Layout::Wide {
             let columns = wide_columns(head, options)?;
+            if head.named && requests[0].columns.is_empty() {
+                head.notes.push(format!("the steps are columns {}", head.list(columns.clone())));
+            }
             for Request { columns: name, kind } in requests {
                 groups.push(vec![add(head, is_general(name).then_some(name), &columns, *kind)?]);
             }
@@ -142,19 +146,22 @@ fn is_general(name: &str) -> bool {
     name == Column::SYMBOL || name == VALUE
 }
 
-fn holds_symbols(head: &mut Head, columns: &[usize]) -> bool {
+/// What [`Kind::Auto`] comes to for these columns, going by their first cells.
+fn settle(head: &mut Head, columns: &[usize]) -> Kind {
     let cells = || columns.iter().flat_map(|&column| head.cells(column));
-    let (texts, first_text) = (cells().filter(|cell| is_text(cell)).count(), cells().find(|cell| is_text(cell)));
-    if head.is_table()
-        && 2 * texts < cells().count()
-        && let Some(text) = first_text
-    {
-        let note = format!("{} is not a number, so {} is read as symbols", quoted(text), head.list(columns.to_vec()));
-        head.notes.push(note);
-        return true;
+    let mostly_numbers = 2 * cells().filter(|cell| is_text(cell)).count() < cells().count();
+    let is_prose = head.format == Format::Conllu || !head.named && matches!(head.format, Format::Text | Format::Fasta);
+    let first_text = cells().find(|cell| is_text(cell)).map(quoted);
+    match first_text {
+        // Among measurements, text is a mistake and not a category.
+        text if mostly_numbers && cells().any(is_fraction) && (text.is_none() || !is_prose) => Kind::Numbers,
+        Some(text) if mostly_numbers && head.is_table() => {
+            head.notes.push(format!("{text} is not a number, so {} is read as symbols", head.list(columns.to_vec())));
+            Kind::Symbols
+        }
+        None if !is_prose => Kind::Auto,
+        _ => Kind::Symbols,
     }
-    let is_prose = matches!(head.format, Format::Text | Format::Fasta | Format::Conllu);
-    texts > 0 || is_prose && !cells().any(is_fraction)
 }
 
 /// A remembered wide layout yields to a file that has the model's column, as `hmm sample` writes it.
@@ -193,7 +200,8 @@ fn only_choice(head: &mut Head, options: &ReadOptions, asked: &[String]) -> Resu
     if !head.customary.is_empty() {
         return Ok(head.customary.iter().copied().filter(|column| free.contains(column)).collect());
     }
-    let is_candidate = |&column: &usize| !head.is_bookkeeping(column) && head.cells(column).next().is_some();
+    let is_empty = |column| !head.sample.is_empty() && head.cells(column).next().is_none();
+    let is_candidate = |&column: &usize| !head.is_bookkeeping(column) && !is_empty(column);
     let mut candidates: Vec<usize> = free.iter().copied().filter(is_candidate).collect();
     if candidates.len() > 1 {
         candidates.retain(|&column| !head.is_counter(column));

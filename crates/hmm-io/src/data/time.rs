@@ -11,6 +11,31 @@ pub const UNKNOWN: Moment = [f64::NAN; 2];
 
 /// Reads a date, a time of day or both: `2024-01-31T08:30Z`, `31.01.2024`, `1/31/24 8:30 PM`, `Jan 2024`.
 pub fn parse(text: &str) -> Option<Moment> {
+    plain_iso(text.as_bytes()).map(|seconds| [seconds; 2]).or_else(|| any_spelling(text))
+}
+
+/// `2024-01-31` or `2024-01-31 08:30:00`, which large files use, read at fixed positions.
+fn plain_iso(text: &[u8]) -> Option<f64> {
+    let pair = |at: usize| match text[at..] {
+        [tens @ b'0'..=b'9', ones @ b'0'..=b'9', ..] => Some((10 * (tens - b'0') + (ones - b'0')) as i8),
+        _ => None,
+    };
+    let [_, _, _, _, b'-', _, _, b'-', _, _, clock @ ..] = text else { return None };
+    let seconds = match clock {
+        [] => 0,
+        [b' ' | b'T', _, _, b':', _, _, b':', _, _] => {
+            3600 * i32::from(pair(11)?) + 60 * i32::from(pair(14)?) + i32::from(pair(17)?)
+        }
+        _ => return None,
+    };
+    Some(start_of_day(100 * i16::from(pair(0)?) + i16::from(pair(2)?), pair(5)?, pair(8)?)? + f64::from(seconds))
+}
+
+fn start_of_day(year: i16, month: i8, day: i8) -> Option<f64> {
+    Some(Date::new(year, month, day).ok()?.duration_since(date(1970, 1, 1)).as_secs() as f64)
+}
+
+fn any_spelling(text: &str) -> Option<Moment> {
     let (day, seconds) = match text.find(':') {
         None => (text, 0.0),
         Some(colon) => match text[..colon].rfind([' ', 'T']) {
@@ -42,7 +67,7 @@ fn midnight(year: &str, month: &str, day: &str) -> Option<f64> {
     };
     let by_name = || (1..).zip(MONTHS).find(|(_, name)| month.get(..3).is_some_and(|m| m.eq_ignore_ascii_case(name)));
     let month = month.parse().ok().or_else(|| Some(by_name()?.0))?;
-    Some(Date::new(year, month, day.parse().ok()?).ok()?.duration_since(date(1970, 1, 1)).as_secs_f64())
+    start_of_day(year, month, day.parse().ok()?)
 }
 
 /// Seconds since midnight, less any offset from UTC.

@@ -23,6 +23,13 @@ pub struct Record<'a> {
     pub end: usize,
 }
 
+impl Record<'_> {
+    /// Whether this is a comment, or Excel's line that names the separator.
+    fn is_remark(&self) -> bool {
+        self.cells[0].starts_with("# ") || self.cells[0].starts_with("sep=")
+    }
+}
+
 /// How a table is laid out.
 pub struct Dialect<'a> {
     pub separator: u8,
@@ -34,7 +41,7 @@ pub struct Dialect<'a> {
 pub fn sniff<'a>(text: &'a str, format: Format, options: &ReadOptions) -> Dialect<'a> {
     let (separator, mut rows) = separate(text, if format == Format::Tsv { b'\t' } else { b',' });
     let header = if options.header == Some(false) { None } else { find_header(&rows, options) };
-    let comments = || rows.iter().take_while(|row| row.cells[0].starts_with("# ")).count();
+    let comments = || rows.iter().take_while(|row| row.is_remark()).count();
     let title = rows.drain(..header.unwrap_or_else(comments)).collect();
     let header = header.map(|_| rows.remove(0));
     Dialect { separator, title, header, rows }
@@ -110,35 +117,35 @@ fn is_header(row: &Record, below: &[Record]) -> bool {
     counts_columns || is_id_name(&row.cells[0]) || heads_values(row, below) || is_all_words()
 }
 
+/// Whether the row numbers the steps of a wide table, as `name,2001,2002,2003` does.
+fn numbers_steps(row: &Record, below: &[Record]) -> bool {
+    let steps: Option<Vec<u32>> = row.cells[1..].iter().map(|cell| cell.parse().ok()).collect();
+    let recurs = |(index, cell): (usize, &Cow<str>)| column(below, index).any(|other| other == cell);
+    is_text(&row.cells[0])
+        && steps.is_some_and(|steps| steps.len() > 1 && steps.is_sorted_by(|a, b| a < b))
+        && !row.cells.iter().enumerate().any(recurs)
+}
+
 /// The header is the row that has the most names from the options; failing that, the first that is as wide as
 /// the rows below it, if it looks like a header.
 fn find_header(rows: &[Record], options: &ReadOptions) -> Option<usize> {
-    let top = 0..rows.len().min(MAX_TITLE_ROWS);
+    let top = || 0..rows.len().min(MAX_TITLE_ROWS);
     let width = commonest(rows.iter().map(|row| row.cells.len())).0;
-    let mentions = |&index: &usize| {
-        let cells = rows[index].cells.iter().take(100);
-        cells.filter(|cell| options.mentions(cell) && (index == 0 || is_text(cell))).count()
-    };
-    let first_full =
-        top.clone().find(|&index| rows[index].cells.len() >= width && !rows[index].cells[0].starts_with("# "));
-    let follows_gap = |index: usize| rows[index].line > rows[index - 1].line + 1;
-    let is_above_data =
-        |&index: &usize| Some(index) <= first_full || !rows[index - 1].cells.iter().any(|c| is_number(c));
-    let named =
-        top.clone().filter(|index| index.checked_sub(1).is_none_or(|_| is_above_data(index) || follows_gap(*index)));
-    if let Some(index) = named.rev().max_by_key(mentions).filter(|index| mentions(index) > 0) {
-        return Some(index);
-    }
-    let check = |test: fn(&Record, &[Record]) -> bool, index: usize| test(&rows[index], &rows[index + 1..]);
-    let after_gap = top.skip(1).find(|&index| follows_gap(index));
-    let candidates = [
-        first_full.filter(|&index| check(heads_values, index)),
-        after_gap.filter(|&index| check(heads_values, index) && rows[index].cells.iter().all(|cell| !is_value(cell))),
-        first_full.filter(|&index| check(is_header, index)),
+    let first_full = top().find(|&index| rows[index].cells.len() >= width && !rows[index].is_remark());
+    let follows_gap = |&index: &usize| index > 0 && rows[index].line > rows[index - 1].line + 1;
+    let is_wordy = |&index: &usize| !rows[index].cells.iter().any(|cell| is_value(cell));
+    let passes = |test: fn(&Record, &[Record]) -> bool| move |&index: &usize| test(&rows[index], &rows[index + 1..]);
+
+    let could_head = |&index: &usize| index <= first_full.unwrap_or(0) || follows_gap(&index) || is_wordy(&(index - 1));
+    let mentions = |&index: &usize| rows[index].cells.iter().take(100).filter(|cell| options.mentions(cell)).count();
+    (top().rev().filter(could_head).max_by_key(mentions).filter(|index| mentions(index) > 0))
+        .or_else(|| first_full.filter(passes(heads_values)))
+        .or_else(|| top().find(follows_gap).filter(is_wordy).filter(passes(heads_values)))
+        .or_else(|| first_full.filter(passes(is_header)))
+        .or_else(|| first_full.filter(|_| options.layout == Some(Layout::Wide)).filter(passes(numbers_steps)))
         // NumPy writes the header as a comment, and a header too short for its rows must be seen to be refused.
-        first_full.map(|index| index.saturating_sub(1)).filter(|&index| check(heads_values, index)),
-    ];
-    candidates.into_iter().flatten().next().or((options.header == Some(true) && !rows.is_empty()).then_some(0))
+        .or_else(|| first_full?.checked_sub(1).filter(passes(heads_values)))
+        .or_else(|| top().next().filter(|_| options.header == Some(true)))
 }
 
 impl Dialect<'_> {
@@ -159,6 +166,10 @@ impl Dialect<'_> {
         let looks_it = heads_values(first, &self.rows) && (self.separator == b'\t' || !has_phrases || !is_txt)
             || self.title.is_empty() && !has_phrases && (self.separator == b'\t' || !is_txt);
         let is_named = first.cells.iter().any(|cell| options.mentions(cell));
-        is_wide || is_named || options.tokens.is_none() && is_regular && !self.rows.is_empty() && looks_it
+        match options.tokens {
+            _ if is_wide => true,
+            Some(_) => is_named && is_regular,
+            None => is_named || is_regular && !self.rows.is_empty() && looks_it,
+        }
     }
 }

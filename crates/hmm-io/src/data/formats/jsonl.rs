@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use foldhash::HashMap;
+use hmm_core::limits;
 use serde_json::Value;
 
 use super::{Opened, Syntax};
@@ -71,7 +72,7 @@ pub fn open(text: &str) -> Result<Opened<'_>> {
         let steps = members.iter().filter_map(|(_, value)| Some(value.as_array()?.len())).max();
         head.sequence_per_line |= steps.is_some();
         head.named = value.is_object() || value[0].is_object() || head.named && steps == Some(0);
-        for step in 0..steps.unwrap_or(1).min((SAMPLE_ROWS - head.sample.len().min(SAMPLE_ROWS)).max(1)) {
+        for step in 0..steps.unwrap_or(1).min(SAMPLE_ROWS.saturating_sub(head.sample.len()).max(1)) {
             let mut row = Vec::new();
             visit(&members, step, |name, cell| {
                 let column = *columns.0.entry(name.to_owned()).or_insert_with(|| {
@@ -81,6 +82,7 @@ pub fn open(text: &str) -> Result<Opened<'_>> {
                 row.resize(row.len().max(column + 1), Cow::from(""));
                 row[column] = cell_text(cell).into_owned().into();
             });
+            limits::check("columns", head.names.len(), limits::MAX_COLUMNS).map_err(Fault::new)?;
             head.sample.push(row);
         }
     }
@@ -119,41 +121,41 @@ impl Row for Cells<'_> {
 }
 
 impl JsonLines {
+    /// The common length of the arrays that feed the columns in use, if there are any.
+    fn steps(&self, members: &[(&str, &Value)], used: &[bool]) -> Result<Option<usize>> {
+        let mut first = None;
+        for &(key, value) in members {
+            let Some(array) = value.as_array() else { continue };
+            let mut is_used = false;
+            visit(&[(key, value)], 0, |name, _| is_used |= self.0.get(name).is_some_and(|&column| used[column]));
+            if is_used
+                && let (other, steps) = *first.get_or_insert((key, array.len()))
+                && steps != array.len()
+            {
+                let (key, other) = (quoted(key), quoted(other));
+                return Err(Fault::new(format_args!("{other} has {steps} values, but {key} has {}", array.len())));
+            }
+        }
+        Ok(first.map(|(_, steps)| steps))
+    }
+
     fn push(&self, value: &Value, line: usize, plan: &Plan, used: &[bool], block: &mut Block) -> Result<()> {
         let members = members(value);
-        let is_used = |name: &str| self.0.get(name).is_some_and(|&column| used[column]);
-        let feeds_columns = |member| {
-            let mut feeds = false;
-            visit(&[member], 0, |name, _| feeds |= is_used(name));
-            feeds
-        };
-        let mut arrays = members
-            .iter()
-            .filter(|&&member| feeds_columns(member))
-            .filter_map(|(key, value)| Some((key, value.as_array()?.len())));
-        let first = arrays.next();
-        if let (Some((key, steps)), Some((other, length))) =
-            (first, arrays.find(|array| Some(array.1) != first.map(|f| f.1)))
-        {
-            return Err(Fault::new(format_args!(
-                "{} has {steps} values, but {} has {length}",
-                quoted(key),
-                quoted(other)
-            )));
-        }
+        let steps = self.steps(&members, used)?;
         if plan.sequence_per_line && !plan.is_wide() && plan.sequence.is_none() {
             block.begin("");
         }
         let is_empty = members.iter().any(|(_, value)| value.as_array().is_some_and(Vec::is_empty));
         let mut row = Cells(vec![&Value::Null; self.0.len()]);
-        for step in 0..first.map_or(usize::from(!is_empty), |(_, steps)| steps) {
+        for step in 0..steps.unwrap_or(usize::from(!is_empty)) {
             row.0.fill(&Value::Null);
-            let mut stray = None;
+            // An object may bring keys that the first lines lacked; a bare array may not bring more columns.
+            let mut is_odd = steps.is_some() && !plan.sequence_per_line;
             visit(&members, step, |name, cell| match self.0.get(name) {
                 Some(&column) => row.0[column] = cell,
-                None => stray = Some(name.to_owned()).filter(|_| value.is_array()),
+                None => is_odd |= value.is_array(),
             });
-            if stray.is_some() || first.is_some() && !plan.sequence_per_line {
+            if is_odd {
                 return Err(Fault::new("the line has another shape than the first lines"));
             }
             plan.push(&row, line, block)?;

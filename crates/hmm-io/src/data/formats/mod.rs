@@ -59,7 +59,7 @@ pub fn read(path: &Path, options: &ReadOptions, assembler: &mut Assembler) -> Re
         Some(Format::Parquet) => binary(|| parquet::read(path, stream, options, assembler))?,
         format => {
             let mut chunker = Chunker::new(stream, options.encoding.as_deref(), false)?;
-            while chunker.fill()? && chunker.head()?.trim().is_empty() {}
+            while chunker.fill()? && chunker.peek()?.trim().is_empty() {}
             let (head, syntax) = open(&mut chunker, format, options)?;
             let skipped_bytes = head.skipped_bytes;
             let parser = Parser { plan: assembler.begin_file(path, head, options)?, syntax };
@@ -88,7 +88,7 @@ pub fn declared(path: &Path, stream: &mut Stream, options: &ReadOptions) -> Resu
 /// Works out how to read a file of lines from its first ones.
 pub fn open<'a>(chunker: &'a mut Chunker, declared: Option<Format>, options: &ReadOptions) -> Result<Opened<'a>> {
     let is_wide = options.layout == Some(Layout::Wide);
-    let start = chunker.head()?.trim_start();
+    let start = chunker.peek()?.trim_start();
     let format = match declared {
         _ if start.is_empty() => return Err(Fault::no_observations()),
         None if start.starts_with('>') => Some(Format::Fasta),
@@ -99,18 +99,18 @@ pub fn open<'a>(chunker: &'a mut Chunker, declared: Option<Format>, options: &Re
     if is_wide || matches!(format, Some(Format::Csv | Format::Tsv | Format::Jsonl)) {
         chunker.fill_two_lines()?;
     }
-    let head = chunker.head()?;
+    let (start, lines) = (chunker.peek()?, chunker.peek_lines()?);
     match format {
-        Some(Format::Fasta) => fasta::open(head),
-        Some(Format::Conllu) => Ok(conllu::open(head)),
-        Some(Format::Jsonl) => jsonl::open(head),
-        Some(format @ (Format::Csv | Format::Tsv)) => table::open(dialect::sniff(head, format, options), options),
+        Some(Format::Fasta) => fasta::open(start),
+        Some(Format::Conllu) => Ok(conllu::open(lines)),
+        Some(Format::Jsonl) => jsonl::open(lines),
+        Some(format @ (Format::Csv | Format::Tsv)) => table::open(dialect::sniff(lines, format, options), options),
         _ if options.format.is_some() || options.tokens.is_some() && !options.remembered => {
-            Ok(text::open(head, options))
+            Ok(text::open(start, options))
         }
-        _ => match dialect::sniff(head, Format::Csv, options) {
+        _ => match dialect::sniff(lines, Format::Csv, options) {
             table if table.is_convincing(options, declared.is_some()) => table::open(table, options),
-            _ => Ok(text::open(head, options)),
+            _ => Ok(text::open(start, options)),
         },
     }
 }
