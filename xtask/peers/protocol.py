@@ -50,8 +50,11 @@ def timed(call: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def best(repeats: int, run: Callable[[], tuple[float, Any]]) -> tuple[float, Any]:
-    """The fastest of several timed runs."""
-    return min((run() for _ in range(repeats)), key=lambda outcome: outcome[0])
+    """The fastest of several timed runs; a run of over a second is not repeated."""
+    fastest = run()
+    for _ in range(repeats - 1 if fastest[0] < 1 else 0):
+        fastest = min(fastest, run(), key=lambda outcome: outcome[0])
+    return fastest
 
 
 def serve(answer: Callable[[Request], Answer]) -> None:

@@ -1,4 +1,4 @@
-# mypy: disable-error-code="import-untyped,import-not-found"
+# mypy: disable-error-code="import-untyped,import-not-found,no-untyped-call"
 """Times one jitted E-and-M step of dynamax, in float32, on sequences of equal length."""
 
 from functools import partial
@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from dynamax import hidden_markov_model as hmm
+
 from protocol import Answer, Case, Request, best, load, serve, timed
 
 

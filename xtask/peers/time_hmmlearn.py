@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 from hmmlearn import hmm
+
 from protocol import Answer, Case, Request, best, load, serve, timed
 
 ATTRIBUTES = {
@@ -59,7 +60,8 @@ def fit(case: Case, seed: int) -> float:
     """The log-likelihood that one of hmmlearn's own starts converges to; minus infinity if it breaks down."""
     model = blank(case, implementation="scaling", n_iter=10_000, random_state=seed)
     try:
-        value = float(model.fit(case.data, case.lengths).score(case.data, case.lengths))
+        # `score` would refuse a fit in which some state is never left.
+        value = float(model.fit(case.data, case.lengths)._do_estep(case.data, case.lengths)[1])
     except ValueError:
         return -math.inf
     return value if math.isfinite(value) else -math.inf

@@ -94,7 +94,9 @@ impl Bench {
             return;
         }
         let (mut row, began) = (Row::new(name), Instant::now());
-        row.error = fill(self, &mut row).err().map(|error| format!("{error:#}"));
+        row.error = fill(self, &mut row)
+            .err()
+            .map(|error| format!("{error:#}").split_whitespace().collect::<Vec<_>>().join(" "));
         let outcome = row.error.as_ref().map(|error| format!(", FAILED: {error}")).unwrap_or_default();
         eprintln!("{} {name}: {:.1} s{outcome}", self.tables[table].name, began.elapsed().as_secs_f64());
         self.tables[table].rows.push(row);

@@ -7,6 +7,8 @@ mod bench;
 mod case;
 mod chart;
 mod document;
+mod formats;
+mod input;
 mod machine;
 mod ours;
 mod peers;

@@ -11,8 +11,9 @@ use hmm_em::{Settings, Trainer};
 use serde::{Deserialize, Serialize};
 
 use crate::case::Case;
+use crate::input::Input;
 use crate::process::Timed;
-use crate::table::median;
+use crate::table::{Row, median, number};
 
 /// The most repeats of a measurement.
 const MOST_RUNS: usize = 30;
@@ -40,11 +41,22 @@ impl Operation {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Request {
-    case: PathBuf,
-    operation: Operation,
-    /// An exact number of updates, in place of as many as make a steady figure.
-    updates: Option<usize>,
+enum Request {
+    /// `updates` is an exact number of them, in place of as many as make a steady figure.
+    Apply {
+        case: PathBuf,
+        operation: Operation,
+        updates: Option<usize>,
+    },
+    Read(Input),
+}
+
+impl Request {
+    fn child(&self) -> Result<Timed> {
+        let mut child = Timed::new(std::env::current_exe()?)?;
+        child.0.arg("measure").arg(serde_json::to_string(self)?);
+        Ok(child)
+    }
 }
 
 pub struct Timing {
@@ -64,14 +76,28 @@ pub fn nanoseconds(case: &Case, operation: Operation) -> Result<f64> {
     Ok(time(case, operation, None, None)?.nanoseconds())
 }
 
+/// Shows the nanoseconds per observation of an update on each of two cases, and returns the second over the first.
+pub fn compare(row: &mut Row, cases: [(&str, &Case); 2]) -> Result<f64> {
+    let mut times = [0.0; 2];
+    for (time, (heading, case)) in times.iter_mut().zip(cases) {
+        *time = nanoseconds(case, Operation::Update)?;
+        row.show(heading, number(*time));
+    }
+    Ok(times[1] / times[0])
+}
+
 pub fn time(case: &Case, operation: Operation, threads: Option<usize>, updates: Option<usize>) -> Result<Timing> {
-    let mut child = Timed::new(std::env::current_exe()?)?;
-    child.0.arg("measure").arg(serde_json::to_string(&Request { case: case.save()?, operation, updates })?);
+    let mut child = Request::Apply { case: case.save()?, operation, updates }.child()?;
     child.0.envs(threads.map(|threads| ("RAYON_NUM_THREADS", threads.to_string())));
     let (usage, seconds) = child.json::<Vec<f64>>()?;
     ensure!(seconds.len() + 1 >= updates.unwrap_or(2), "training ended after {} updates", seconds.len() + 1);
     let runs = seconds.iter().map(|seconds| 1e9 * seconds / case.corpus.observations() as f64).collect();
     Ok(Timing { runs, megabytes: usage.megabytes })
+}
+
+/// The median seconds that the library takes to read a file.
+pub fn reading(input: Input) -> Result<f64> {
+    Ok(median(&Request::Read(input).child()?.json::<Vec<f64>>()?.1))
 }
 
 /// Whether so many runs, of so many seconds each, make a steady figure.
@@ -101,17 +127,21 @@ fn time_updates(case: Case, updates: Option<usize>) -> Result<Vec<f64>> {
     Ok(clock.into_inner()?.1)
 }
 
-/// The child's side of [`time`].
+/// The seconds that a call takes, without those of dropping its result.
+fn stopwatch<T>(call: impl Fn() -> Result<T>) -> Result<f64> {
+    let began = Instant::now();
+    call().map(|_result| began.elapsed().as_secs_f64())
+}
+
+/// The child's side of a [`Request`].
 pub fn answer(request: &str) -> Result<()> {
-    let Request { case, operation, updates } = serde_json::from_str(request)?;
-    let case = Case::load(&case)?;
-    let seconds = match operation {
-        Operation::Update => time_updates(case, updates)?,
-        _ => repeat(|| {
-            let began = Instant::now();
-            operation.apply(&case)?;
-            Ok(began.elapsed().as_secs_f64())
-        })?,
+    let seconds = match serde_json::from_str(request)? {
+        Request::Apply { case, operation: Operation::Update, updates } => time_updates(Case::load(&case)?, updates)?,
+        Request::Apply { case, operation, .. } => {
+            let case = Case::load(&case)?;
+            repeat(|| stopwatch(|| operation.apply(&case)))?
+        }
+        Request::Read(input) => repeat(|| stopwatch(|| input.read()))?,
     };
     println!("{}", serde_json::to_string(&seconds)?);
     Ok(())

@@ -13,6 +13,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use wait4::Wait4;
 
+use crate::ours::repeat;
+use crate::table::median;
+
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(path)
@@ -58,7 +61,7 @@ pub fn cargo_build() -> Command {
 }
 
 /// What a whole process took.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Usage {
     pub seconds: f64,
     pub megabytes: f64,
@@ -88,6 +91,14 @@ impl Timed {
     /// Runs it and discards its output.
     pub fn run(&mut self) -> Result<Usage> {
         Ok(self.finish(Stdio::null())?.0)
+    }
+
+    /// Runs it enough times for a steady figure: the median time, and the largest peak.
+    pub fn steady(mut make: impl FnMut() -> Result<Self>) -> Result<Usage> {
+        let mut megabytes = 0.0_f64;
+        let run =
+            || make()?.run().inspect(|usage| megabytes = megabytes.max(usage.megabytes)).map(|usage| usage.seconds);
+        Ok(Usage { seconds: median(&repeat(run)?), megabytes })
     }
 
     /// Runs it and parses its output.

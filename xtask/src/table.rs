@@ -60,6 +60,11 @@ impl Row {
         self.check("speed-up", ratio, "×", target);
     }
 
+    /// Requires our log-likelihood to be at least the peer's, to the three decimals shown.
+    pub fn as_likely(&mut self, ours: f64, theirs: Option<f64>) {
+        self.goal("LL no lower", theirs.map(|theirs| if ours >= theirs - 5e-4 { f64::MAX } else { 0.0 }));
+    }
+
     /// Lower is worse. Rows without targets come last.
     fn margin(&self) -> f64 {
         let margins = self.goals.iter().filter_map(|goal| goal.margin);
@@ -131,7 +136,7 @@ impl Table {
             let mut cells = vec![heading.to_owned(), "---".into()];
             cells.extend(rows.iter().map(|row| row.cell(heading)));
             let width = cells.iter().map(|cell| cell.chars().count()).max().unwrap_or(0);
-            let words = ["name", "shape", "target", "met"].contains(&heading);
+            let words = ["name", "shape", "family", "command", "target", "met"].contains(&heading);
             cells[1] = "-".repeat(width - 1) + if words { "-" } else { ":" };
             for (line, cell) in lines.iter_mut().zip(cells) {
                 *line += &if words { format!(" {cell:<width$} |") } else { format!(" {cell:>width$} |") };

@@ -1,6 +1,10 @@
 //! The suites. To add one, write a file with a `run` function and list it here.
 
+mod families;
+mod files;
+mod fits;
 mod inference;
+mod real;
 mod shapes;
 mod stress;
 mod updates;
@@ -20,6 +24,10 @@ pub const SUITES: &[Suite] = &[
     Suite { name: "similar", title: "Shapes like the workloads", run: shapes::similar },
     Suite { name: "shapes", title: "Random shapes", run: shapes::whole_range },
     Suite { name: "stress", title: "Hard cases", run: stress::run },
+    Suite { name: "real", title: "Real data", run: real::run },
+    Suite { name: "fits", title: "Whole fits", run: fits::run },
+    Suite { name: "files", title: "Files and commands", run: files::run },
+    Suite { name: "families", title: "Families and selection", run: families::run },
 ];
 
 /// The list of suites, for `--help`.

@@ -1,7 +1,6 @@
 //! Where trainers slow down: late updates, structured chains, more data, missing values, slow convergence.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::ops::ControlFlow;
 
 use anyhow::Result;
@@ -10,11 +9,12 @@ use hmm_em::{Progress, Settings, Trainer};
 use rand::{RngExt, SeedableRng};
 
 use crate::bench::Bench;
-use crate::case::{Case, values};
+use crate::case::Case;
+use crate::formats;
 use crate::ours::{self, Operation};
 use crate::peers::Peer;
 use crate::process::{Timed, store};
-use crate::table::{Row, Summary, Table, Target, median, number};
+use crate::table::{Summary, Table, Target, median, number};
 use crate::workload::{Chain, GENOME, Kind, Lengths, SENSORS, SPEECH, SPIKES, WORDS, WORKLOADS, Workload};
 
 pub fn run(bench: &mut Bench) {
@@ -25,16 +25,6 @@ pub fn run(bench: &mut Bench) {
     chromosome(bench);
     missing(bench);
     acceleration(bench);
-}
-
-/// Shows the nanoseconds per observation of an update on each of two cases, and returns the second over the first.
-fn compare(row: &mut Row, cases: [(&str, &Case); 2]) -> Result<f64> {
-    let mut times = [0.0; 2];
-    for (time, (heading, case)) in times.iter_mut().zip(cases) {
-        *time = ours::nanoseconds(case, Operation::Update)?;
-        row.show(heading, number(*time));
-    }
-    Ok(times[1] / times[0])
 }
 
 fn late_updates(bench: &mut Bench) {
@@ -78,7 +68,7 @@ fn sparse(bench: &mut Bench) {
         let sparse = bench.case(&workload)?;
         let filled = sparse.model.transitions().iter().map(|probability| probability.max(1e-30)).collect();
         let model = Model::new(sparse.model.start().into(), filled, sparse.model.factors().into())?;
-        let ratio = compare(row, [("sparse", &sparse), ("dense", &Case { model, ..sparse.clone() })])?;
+        let ratio = ours::compare(row, [("sparse", &sparse), ("dense", &Case { model, ..sparse.clone() })])?;
         row.speed_up(Some(ratio), Target::AtLeast(30.0));
         Ok(())
     });
@@ -92,7 +82,7 @@ fn growth(bench: &mut Bench) {
         bench.row(workload.name, |bench, row| {
             let large = bench.case(&workload.scaled(4.0))?;
             let small = large.prefix(large.corpus.observations().div_ceil(10))?;
-            let ratio = compare(row, [("small", &small), ("ten times the data", &large)])?;
+            let ratio = ours::compare(row, [("small", &small), ("ten times the data", &large)])?;
             row.check("ratio", 10.0 * ratio, "×", Target::AtMost(11.0));
             Ok(())
         });
@@ -103,13 +93,8 @@ fn chromosome(bench: &mut Bench) {
     const TRAIN: &str = "train chromosome.fa --states 4 --plain --max-iterations 2 -o chromosome.json";
     bench.table(Table::new("chromosome", format!("The whole process of `hmm {TRAIN}`, on one sequence.")));
     bench.row("chromosome", |bench, row| {
-        // A million bases, in lines of 80, over and over.
-        let (path, bases) = (store("chromosome.fa")?, GENOME.sized(1_000_000).draw(bench.seed)?);
-        let letters: Vec<_> = values(&bases.corpus.columns()[0]).map(|x| b"ACGT"[x as usize]).collect();
-        let lines: Vec<_> = letters.chunks(80).flat_map(|line| line.iter().chain(b"\n")).copied().collect();
-        let mut file = File::create(&path)?;
-        file.write_all(b">chromosome\n")?;
-        (0..bench.scaled(250)).try_for_each(|_| file.write_all(&lines))?;
+        let path = store("chromosome.fa")?;
+        formats::fasta(&GENOME.sized(1_000_000).draw(bench.seed)?, &mut File::create(&path)?, bench.scaled(250))?;
         let usage = Timed::hmm(TRAIN).and_then(|mut hmm| hmm.run());
         fs::remove_file(path)?;
         let usage = usage?;
@@ -129,7 +114,7 @@ fn missing(bench: &mut Bench) {
             let (whole, mut random) = (bench.case(&workload.scaled(0.5))?, Random::seed_from_u64(bench.seed));
             let gappy = whole.map(|value| if random.random_bool(0.1) { f64::NAN } else { value })?;
             row.show("family", workload.kind.spec());
-            let ratio = compare(row, [("whole", &whole), ("10% missing", &gappy)])?;
+            let ratio = ours::compare(row, [("whole", &whole), ("10% missing", &gappy)])?;
             let target = if workload.kind == Kind::FullGaussian { Target::None } else { Target::AtMost(2.0) };
             row.check("ratio", ratio, "×", target);
             Ok(())
