@@ -42,7 +42,7 @@ fn suited(bench: &Bench, spec: &str) -> Result<(Case, Case)> {
     let gaussian = bench.case(&SHAPE)?;
     let Case { corpus, .. } = gaussian.map(|x| match support {
         Support::Binary => f64::from(x > 0.0),
-        Support::Counts => (1.5 + 0.5 * x).exp().floor(),
+        Support::Counts | Support::Shares => (1.5 + 0.5 * x).exp().floor(),
         Support::NonNegative | Support::Positive => (0.5 * x).exp(),
         Support::Angles => x.rem_euclid(TAU) - PI,
         Support::Reals | Support::Symbols => x,
