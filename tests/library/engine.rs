@@ -1,7 +1,7 @@
 //! Every kernel, at every vector width and with every way of cutting sequences, against the log-space reference.
 
 use hmm_core::vector::levels;
-use hmm_core::{Corpus, Error, Model, Packed, Packing, Place, Random};
+use hmm_core::{Belief, Corpus, Error, Model, Packed, Packing, Place, Random, Unseen};
 use hmm_em::Statistics;
 use hmm_emissions::{Categorical, Gaussian};
 use rand::{RngExt, SeedableRng};
@@ -22,6 +22,16 @@ fn check(model: &Model, corpus: &Corpus, packings: impl Iterator<Item = Packing>
     let starts: Vec<f64> = (0..model.states()).map(|k| truths.iter().map(|truth| truth.posteriors[k]).sum()).collect();
     let moves: Vec<f64> =
         (0..model.states().pow(2)).map(|k| truths.iter().map(|truth| truth.transitions[k]).sum()).collect();
+    let filtered: Vec<_> = truths.iter().flat_map(|truth| truth.filtered.clone()).collect();
+    let finals: Vec<_> =
+        truths.iter().flat_map(|truth| truth.posteriors.rchunks(model.states()).next().unwrap().to_vec()).collect();
+    let evidence = model.evidence(corpus, Unseen::Refuse).unwrap().0;
+    let (mut rows, mut stepwise) = (evidence.chunks(model.states()), Vec::new());
+    for length in corpus.lengths() {
+        let mut belief = Belief::default();
+        rows.by_ref().take(length).for_each(|row| stepwise.extend(belief.update(model, row).unwrap()));
+    }
+    assert_close(&stepwise, &filtered, TOLERANCE, "beliefs");
     for packing in packings {
         let what = |part: &str| format!("{} states, {packing:?}: {part}", model.states());
         let packed = Packed::new(model, corpus, packing).unwrap();
@@ -30,6 +40,9 @@ fn check(model: &Model, corpus: &Corpus, packings: impl Iterator<Item = Packing>
         let smoothed = packed.posteriors(model).unwrap();
         assert_close(&smoothed.scores.per_sequence, &scores, TOLERANCE, &what("smoothed scores"));
         assert_close(&smoothed.probabilities, &posteriors, TOLERANCE, &what("posteriors"));
+
+        assert_close(&packed.filter(model).unwrap().probabilities, &filtered, TOLERANCE, &what("filtered"));
+        assert_close(&packed.final_states(model).unwrap().concat(), &finals, TOLERANCE, &what("final states"));
 
         let statistics = Statistics::expected(model, &packed).unwrap();
         assert_close(statistics.starts(), &starts, TOLERANCE, &what("starts"));
@@ -121,4 +134,26 @@ fn the_textbook_example() {
     let found = [model.score(&corpus).unwrap().log_likelihood.exp(), paths.log_probabilities[0].exp()];
     assert_close(&found, &[0.130218, 0.0147], 1e-14, "probabilities");
     assert_eq!(paths.of(0), [2, 2, 2]);
+}
+
+#[test]
+fn drawn_paths_have_their_posterior_frequencies() {
+    const DRAWS: usize = 4000;
+    for_seeds(25, |seed| {
+        let Case { model, corpus, .. } = Case::new(seed, Size::Enumerable);
+        let corpus = corpus.excerpt(&[corpus.rows(0)]).unwrap();
+        let densities = oracle::densities(&model, &corpus, 0);
+        let draws = Packed::new(&model, &corpus, Packing::default()).unwrap().draw_paths(&model, DRAWS, seed).unwrap();
+        for path in &draws[..10] {
+            let states: Vec<_> = path.iter().map(|&state| state.into()).collect();
+            let expected =
+                (path_probability(&model, &densities, &states) - log_space(&model, &densities).log_likelihood).exp();
+            assert_close(
+                &[draws.iter().filter(|&draw| draw == path).count() as f64 / DRAWS as f64],
+                &[expected],
+                0.035,
+                "frequency",
+            );
+        }
+    });
 }

@@ -10,6 +10,8 @@ pub struct Truth {
     /// At `step * states + state`.
     pub posteriors: Vec<f64>,
     pub transitions: Vec<f64>,
+    /// Like `posteriors`. Enumeration leaves it empty.
+    pub filtered: Vec<f64>,
 }
 
 fn log_sum(terms: impl Iterator<Item = f64> + Clone) -> f64 {
@@ -45,6 +47,7 @@ pub fn log_space(model: &Model, densities: &[Vec<f64>]) -> Truth {
             .collect();
     }
     truth.best_path = best.into_iter().fold(f64::NEG_INFINITY, f64::max);
+    truth.filtered = alphas.iter().flatten().map(|log| log.exp()).collect();
     let mut betas = vec![vec![0.0; n]; steps];
     for t in (1..steps).rev() {
         betas[t - 1] = (0..n).map(|i| log_sum((0..n).map(|j| a(i, j) + densities[t][j] + betas[t][j]))).collect();
@@ -78,8 +81,13 @@ pub fn enumerate(model: &Model, densities: &[Vec<f64>]) -> Truth {
     let mut logs: Vec<_> = paths.iter().map(|path| path_probability(model, densities, path)).collect();
     let best_path = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     let log_likelihood = normalise(&mut logs);
-    let mut truth =
-        Truth { log_likelihood, best_path, posteriors: vec![0.0; n * steps as usize], transitions: vec![0.0; n * n] };
+    let mut truth = Truth {
+        log_likelihood,
+        best_path,
+        posteriors: vec![0.0; n * steps as usize],
+        transitions: vec![0.0; n * n],
+        filtered: Vec::new(),
+    };
     for (path, log) in paths.iter().zip(logs) {
         path.iter().enumerate().for_each(|(t, state)| truth.posteriors[t * n + state] += log.exp());
         path.windows(2).for_each(|pair| truth.transitions[pair[0] * n + pair[1]] += log.exp());

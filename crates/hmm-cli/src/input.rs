@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use hmm_core::{Column, Error, Model, Packed, Packing, Unseen};
+use hmm_core::{Column, Error, Model, Packed, Packing, Place, Unseen};
+use hmm_em::Fit;
 use hmm_io::data::{self, Dataset, Format, Layout, ReadOptions, Request};
 use hmm_io::model::{ModelFile, Provenance};
 
@@ -25,6 +26,16 @@ impl ModelArgs {
             file.model = file
                 .model
                 .with_start(file.model.stationary().ok_or_else(|| anyhow!("{}: {cause}", self.model.display()))?)?;
+        }
+        Ok(file)
+    }
+
+    /// [`load`](Self::load) for filtering, where the start fitted to a single sequence gives way to the stationary one.
+    pub fn load_for_filtering(&self, context: &Context) -> Result<ModelFile> {
+        let mut file = self.load(context)?;
+        if let Some(model) = file.stationary_if_single().filter(|_| self.start.is_none()) {
+            context.console.note("starting from the stationary distribution, as the model was fitted to one sequence; --start fitted overrides");
+            file.model = model;
         }
         Ok(file)
     }
@@ -106,45 +117,56 @@ impl DataArgs {
     pub fn pack(&self, model: &Model, dataset: &Dataset, unseen: Unseen, context: &Context) -> Result<Packed> {
         let packing = Packing { unseen: self.unseen_or(unseen), ..Packing::default() };
         let packed = Packed::new(model, &dataset.corpus, packing).map_err(|error| locate(error, dataset))?;
-        if packed.unseen() > 0 {
-            context.console.warn(&[format!(
-                "{} unseen symbol(s), which the model has never met, were treated as missing",
-                packed.unseen()
-            )]);
-        }
+        warn_of_unseen(packed.unseen(), context);
         Ok(packed)
     }
 }
 
-/// What a model trained on `dataset` remembers of it.
-pub fn provenance(options: &ReadOptions, dataset: &Dataset) -> Provenance {
+/// A fit as a model file, which remembers how `dataset` was read.
+pub fn model_file(fit: &Fit, options: &ReadOptions, dataset: &Dataset) -> ModelFile {
     let table =
         !matches!(dataset.format, Format::Text | Format::Fasta | Format::Conllu) || dataset.layout == Layout::Wide;
     let cells = options.observed.first().map(|request| request.columns.clone()).filter(|columns| !columns.is_empty());
-    Provenance {
+    let provenance = Provenance {
         sequence: options.sequence.clone(),
         time: options.time.clone(),
         layout: table.then(|| dataset.layout.to_string()),
         cells: cells.filter(|_| dataset.layout == Layout::Wide),
         tokens: dataset.tokens.map(|tokens| tokens.to_string()),
         sequences: Some(dataset.corpus.sequences() as u64),
+        trace: fit.trace.clone(),
+        ..Provenance::default()
+    };
+    ModelFile { provenance, ..fit.model.clone().into() }
+}
+
+pub fn warn_of_unseen(count: usize, context: &Context) {
+    if count > 0 {
+        context
+            .console
+            .warn(&[format!("{count} unseen symbol(s), which the model has never met, were treated as missing")]);
     }
 }
 
 /// Puts the file and line in place of a sequence and step, and adds the remedies.
 pub fn locate(error: Error, dataset: &Dataset) -> anyhow::Error {
+    explain(error, |place| dataset.locate(place))
+}
+
+/// [`locate`], given where each place was read.
+pub fn explain(error: Error, source: impl Fn(Place) -> String) -> anyhow::Error {
     match error {
-        Error::Value { place, column, cause } => anyhow!("{}, column {column}: {cause}", dataset.locate(place)),
+        Error::Value { place, column, cause } => anyhow!("{}, column {column}: {cause}", source(place)),
         Error::UnseenSymbol { place, column, symbol } => anyhow!(
             "{}{}: the model has never seen the symbol {symbol:?}; train with --min-count 2 so that it has an <unk> \
              for such symbols, or pass --unseen missing to skip them",
-            dataset.locate(place),
+            source(place),
             if column == Column::SYMBOL { String::new() } else { format!(", column {column}") },
         ),
         Error::Impossible(place) => anyhow!(
             "{} ({place}): this observation is impossible under the model, which gives the sequence probability 0; \
              a model trained with --pseudocount has no such zeros",
-            dataset.locate(place),
+            source(place),
         ),
         other => other.into(),
     }

@@ -69,11 +69,12 @@ pub enum Error {
 }
 
 impl Error {
-    /// The observation at fault, where there is one.
-    pub fn place(&self) -> Option<Place> {
-        match self {
-            Self::Value { place, .. } | Self::UnseenSymbol { place, .. } | Self::Impossible(place) => Some(*place),
-            _ => None,
+    /// The error with its place, if it has one, translated from a part of a corpus to the whole.
+    #[must_use]
+    pub fn moved(mut self, translate: impl FnOnce(Place) -> Place) -> Self {
+        if let Self::Value { place, .. } | Self::UnseenSymbol { place, .. } | Self::Impossible(place) = &mut self {
+            *place = translate(*place);
         }
+        self
     }
 }

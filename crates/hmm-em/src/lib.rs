@@ -18,6 +18,7 @@
 //! [`Settings`] holds its options. One update is [`Statistics::expected`] followed by [`Rules::maximise`].
 
 mod accelerate;
+mod classes;
 mod climb;
 mod diagnose;
 mod fit;
@@ -32,6 +33,7 @@ mod statistics;
 mod template;
 mod trainer;
 
+pub use classes::ClassFit;
 pub use diagnose::Warning;
 pub use fit::{Fit, Progress, Stop};
 pub use hmm_core::{Corpus, Error, Model, Result};

@@ -60,6 +60,12 @@ impl Trainer {
         Self { settings, ..self }
     }
 
+    /// The trainer with its form settled on `corpus`, for fitting parts of it.
+    pub(crate) fn with_form_of(&self, corpus: &Corpus) -> Result<Self> {
+        let start = matches!(self.form, Form::Given { start: true, .. });
+        Ok(Self { form: Form::Given { model: self.template(corpus)?, start }, ..self.clone() })
+    }
+
     /// As one step of a selection: splits the states of the `smaller` fit for further starts, and proposes fewer.
     pub(crate) fn growing(self, smaller: Option<Model>) -> Self {
         Self { growing: Some(smaller), ..self }

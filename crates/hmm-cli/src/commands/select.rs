@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 use clap::{Args, ValueEnum};
 use hmm_em::{Candidate, Choice, Criterion, Selection, Selector, Stop};
 use hmm_io::data::{Dataset, ReadOptions};
-use hmm_io::model::ModelFile;
+
 use serde_json::{Value, json};
 
 use crate::Context;
@@ -93,8 +93,7 @@ impl Select {
             return Err(locate(error.clone(), &dataset).context("no candidate could be fitted"));
         }
         if let Some(winner) = selection.winner() {
-            let file =
-                ModelFile { provenance: input::provenance(&options, &dataset), ..winner.fit.model.clone().into() };
+            let file = input::model_file(&winner.fit, &options, &dataset);
             self.output.as_deref().map(|path| file.save(path)).transpose()?;
             context.console.warn(&winner.fit.warnings);
         }

@@ -70,7 +70,7 @@ impl Train {
         drop(monitor);
         let fit = fit.map_err(|error| locate(error, &dataset))?;
 
-        let mut file = ModelFile { provenance: input::provenance(&options, &dataset), ..fit.model.clone().into() };
+        let mut file = input::model_file(&fit, &options, &dataset);
         if self.freeze.iter().any(|part| part == "start") {
             file.provenance.sequences = None;
         }

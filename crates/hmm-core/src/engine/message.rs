@@ -78,17 +78,23 @@ impl Message {
     pub fn normalise<S: Simd, R: Semiring>(&mut self, simd: S) -> PerLane {
         let mut logs = PerLane::default();
         for (row, log) in self.step.chunks_exact_mut(stride(self.states)).zip(&mut logs) {
-            let (inverse, sum) = R::invert(R::dot(
-                simd,
-                self.states,
-                #[inline(always)]
-                |state| (row[state].load(simd), splat(simd, R::ONE)),
-            ));
-            log.store(sum);
-            for entry in &mut row[..self.states] {
-                entry.store(R::times(entry.load(simd), inverse));
-            }
+            log.store(normalise::<S, R>(simd, &mut row[..self.states]));
         }
         logs
     }
+}
+
+/// Divides a row of states by its sum, and returns the logarithm of the sum.
+#[inline(always)]
+pub(super) fn normalise<S: Simd, R: Semiring>(simd: S, row: &mut [Lanes]) -> Vector<S> {
+    let (inverse, log) = R::invert(R::dot(
+        simd,
+        row.len(),
+        #[inline(always)]
+        |state| (row[state].load(simd), splat(simd, R::ONE)),
+    ));
+    for entry in row {
+        entry.store(R::times(entry.load(simd), inverse));
+    }
+    log
 }

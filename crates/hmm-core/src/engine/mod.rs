@@ -9,6 +9,7 @@
 //! vectors are in flight and share each broadcast transition probability.
 
 mod chain;
+mod filtering;
 mod joins;
 mod kernels;
 mod layout;
@@ -24,8 +25,10 @@ mod traceback;
 mod walk;
 
 pub(crate) use chain::Chains;
+pub(crate) use filtering::Filtered;
 pub(crate) use output::Output;
 pub use packing::{Packed, Packing, Unseen};
+pub(crate) use semiring::log_sum;
 pub use smoothing::{Collector, Smoothed};
 pub(crate) use sweep::Goal;
 pub use sweep::Sweep;

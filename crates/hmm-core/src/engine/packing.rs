@@ -108,6 +108,11 @@ impl Packed {
         })
     }
 
+    /// The sequence of each piece, in the corpus's order.
+    pub(crate) fn pieces(&self) -> impl Iterator<Item = usize> {
+        self.layout.positions.iter().map(|position| self.layout.batches[position / LANES][position % LANES].sequence)
+    }
+
     pub(super) fn check(&self, model: &Model) -> Result<()> {
         let same = |((spec, schema), factor): (&(String, Arc<Schema>), &Factor)| {
             schema == factor.schema() && *spec == factor.family().spec()

@@ -13,7 +13,17 @@ pub(super) const LN_FLOOR: f64 = -345.4;
 /// The floor adds ε·β to the relative error of a likelihood, so scaled results stand while every β is below this.
 pub(super) const TRUSTED: f64 = 1e80;
 /// Log-densities at or below this stand for −∞.
-const IMPOSSIBLE: f64 = -1e300;
+pub(super) const IMPOSSIBLE: f64 = -1e300;
+
+/// ln Σ exp, which is −∞ for no terms.
+pub(crate) fn log_sum(logs: impl Iterator<Item = f64> + Clone) -> f64 {
+    let largest = logs.clone().fold(f64::NEG_INFINITY, f64::max);
+    if largest == f64::NEG_INFINITY {
+        largest
+    } else {
+        largest + logs.map(|log| (log - largest).exp()).sum::<f64>().ln()
+    }
+}
 
 /// A way to hold probabilities, with ⊗ to chain them and ⊕ to combine alternatives.
 pub(super) trait Semiring: 'static {
@@ -130,7 +140,7 @@ impl Semiring for Scaled {
     }
 
     fn combine_logs(logs: impl Iterator<Item = f64> + Clone) -> f64 {
-        Log::combine_logs(logs)
+        log_sum(logs)
     }
 
     fn agree(a: f64, b: f64) -> bool {
@@ -192,8 +202,7 @@ impl Semiring for Log {
     const BLOCKED: bool = false;
 
     fn combine_logs(logs: impl Iterator<Item = f64> + Clone) -> f64 {
-        let largest = Max::combine_logs(logs.clone());
-        if largest == Self::ZERO { largest } else { largest + logs.map(|log| (log - largest).exp()).sum::<f64>().ln() }
+        log_sum(logs)
     }
 
     #[inline(always)]

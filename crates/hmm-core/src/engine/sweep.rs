@@ -15,7 +15,7 @@ use super::message::{Message, of_lane};
 use super::semiring::{Log, Max, Scaled, Semiring};
 use super::traceback::Trail;
 use super::walk::{Evidence, Walk};
-use super::{Collector, LANES, Output, Packed, Smoothed};
+use super::{Collector, Filtered, LANES, Output, Packed, Smoothed};
 use crate::vector::{Buffer, WIDTH};
 use crate::{Error, Model, Packing, Place, Result, bulk};
 
@@ -26,10 +26,11 @@ const LEAST_TASK: usize = 150_000;
 
 /// What a sweep is for.
 #[derive(Clone, Copy)]
-pub(crate) enum Goal<'a, 'paths> {
+pub(crate) enum Goal<'a, 'out> {
     Score,
     Smooth(&'a dyn Collector),
-    Trace(&'a Output<'paths, u16>),
+    Filter(&'a Output<'out, f64>, Filtered),
+    Trace(&'a Output<'out, u16>),
 }
 
 /// The outcome of a sweep.
@@ -140,10 +141,10 @@ impl Packed {
 }
 
 #[derive(Clone, Copy)]
-struct Run<'a, 'paths> {
+struct Run<'a, 'out> {
     packed: &'a Packed,
     model: &'a Model,
-    goal: Goal<'a, 'paths>,
+    goal: Goal<'a, 'out>,
 }
 
 impl Run<'_, '_> {
@@ -201,13 +202,13 @@ impl Run<'_, '_> {
 
     /// Runs the tasks in the cheapest arithmetic that proves exact.
     fn exactly(&self, tasks: &[Range<usize>], overlap: Option<usize>) -> Pass<Harvest> {
-        let scaled = |run: Self| run.joined::<Scaled>(tasks, overlap, &Walk::smooth_or_score);
-        let logs = |_| self.joined::<Log>(tasks, None, &Walk::smooth_or_score);
+        let scaled = |run: Self| run.joined::<Scaled>(tasks, overlap, &Walk::sum_over_paths);
+        let logs = |_| self.joined::<Log>(tasks, None, &Walk::sum_over_paths);
         match self.goal {
             Goal::Score => {
                 scaled(*self).or_else(|_| scaled(Self { goal: Goal::Smooth(&Nothing), ..*self })).or_else(logs)
             }
-            Goal::Smooth(_) => scaled(*self).or_else(logs),
+            Goal::Smooth(_) | Goal::Filter(..) => scaled(*self).or_else(logs),
             Goal::Trace(paths) => {
                 self.joined::<Max>(tasks, overlap, &|walk, _, ends, overlap, _| walk.decode(ends, overlap, paths))
             }
@@ -218,7 +219,7 @@ impl Run<'_, '_> {
     fn joined<R: Semiring>(&self, tasks: &[Range<usize>], overlap: Option<usize>, work: &Work<R>) -> Pass<Harvest> {
         let attempt = |overlap: Option<usize>| {
             let linked = tasks[0].start < self.packed.layout.linked;
-            let backward = !matches!(self.goal, Goal::Score);
+            let backward = matches!(self.goal, Goal::Smooth(_) | Goal::Trace(_));
             let mut joins =
                 if linked { Joins::new::<R>(self.packed, self.model, overlap, backward) } else { Joins::default() };
             let mut harvest = self.reduce(tasks, &|task| self.task(task.clone(), &joins, overlap, work))?;
@@ -277,7 +278,7 @@ impl Run<'_, '_> {
 type Work<'a, R> = dyn Fn(&mut Walk<R>, Goal, &mut Ends, Option<usize>, &mut [f64]) -> Pass<Evidence> + Sync + 'a;
 
 impl<R: Semiring> Walk<'_, R> {
-    fn smooth_or_score(
+    fn sum_over_paths(
         walk: &mut Walk<R>,
         goal: Goal,
         ends: &mut Ends,
@@ -285,7 +286,10 @@ impl<R: Semiring> Walk<'_, R> {
         totals: &mut [f64],
     ) -> Pass<Evidence> {
         let Goal::Smooth(collector) = goal else {
-            let evidence = walk.traverse(0..walk.length(), &mut ends.alpha);
+            let evidence = match goal {
+                Goal::Filter(output, form) => walk.filter(&mut ends.alpha, output, form),
+                _ => walk.traverse(0..walk.length(), &mut ends.alpha),
+            };
             return if evidence.suspect { Err(Setback::Floor) } else { Ok(evidence) };
         };
         let mut trusted = true;

@@ -130,7 +130,7 @@ impl<R: Semiring> Walk<'_, R> {
     }
 
     /// Scores `chunk` into the tile at step `slot`.
-    fn score(&mut self, chunk: Range<usize>, slot: usize) {
+    pub fn score(&mut self, chunk: Range<usize>, slot: usize) {
         room(&mut self.space.alphas, (slot + chunk.len() + 1) * self.pitch);
         let out = &mut room(&mut self.space.likelihoods, (slot + chunk.len()) * self.pitch)[slot * self.pitch..];
         self.space.scorer.score::<R>(self.packed, self.model, self.index, chunk, out);

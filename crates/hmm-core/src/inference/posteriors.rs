@@ -2,7 +2,7 @@
 
 use crate::emission::NEGLIGIBLE;
 use crate::engine::Output;
-use crate::vector::WIDTH;
+
 use crate::{Collector, Corpus, Model, Packed, Packing, Result, Scores, Smoothed, Unseen};
 
 /// A distribution over states for each observation.
@@ -17,6 +17,12 @@ pub struct Posteriors {
 }
 
 impl Posteriors {
+    /// A computed probability without rounding above 1, and as 0 where it may be nothing but the engine's floor.
+    #[inline(always)]
+    pub(crate) fn reported(probability: f64) -> f64 {
+        let capped = if probability < 1.0 { probability } else { 1.0 };
+        f64::from_bits(capped.to_bits() * u64::from(probability >= NEGLIGIBLE))
+    }
     /// The distribution at one row of the corpus.
     pub fn at(&self, row: usize) -> &[f64] {
         &self.probabilities[row * self.states..][..self.states]
@@ -29,23 +35,7 @@ impl Collector for Output<'_, f64> {
     }
 
     fn collect(&self, chunk: &mut Smoothed, _: &mut [f64]) {
-        let posteriors = chunk.posteriors();
-        self.write(chunk.index, chunk.steps.clone(), |lane, out| {
-            let rows = posteriors.rows().skip(lane / WIDTH).step_by(2);
-            for (out, row) in out.chunks_exact_mut(posteriors.width()).zip(rows) {
-                for (out, lanes) in out.iter_mut().zip(row) {
-                    // Below this, a posterior may be nothing but the floor.
-                    let probability = lanes.0[lane % WIDTH];
-                    *out = if probability < NEGLIGIBLE {
-                        0.0
-                    } else if probability < 1.0 {
-                        probability
-                    } else {
-                        1.0
-                    };
-                }
-            }
-        });
+        self.write_tile(chunk.index, chunk.steps.clone(), chunk.posteriors(), Posteriors::reported);
     }
 }
 

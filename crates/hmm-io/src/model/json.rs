@@ -178,7 +178,7 @@ pub(super) fn encode(record: &Record, out: &mut dyn Write) -> io::Result<()> {
     }
     write!(top.out, "{close}")?;
     let mut provenance = object(serde_json::to_value(&record.provenance)?, "").map_err(io::Error::other)?;
-    provenance.retain(|_, value| !value.is_null());
+    provenance.retain(|_, value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty()));
     if !provenance.is_empty() {
         top.field("data", &provenance)?;
     }

@@ -39,8 +39,8 @@ pub enum ModelError {
     },
 }
 
-/// How a model's training data was read, so that new data needs no flags.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Where a model came from, and above all how its training data was read, so that new data needs no flags.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Provenance {
     /// The column that names each row's sequence.
@@ -55,6 +55,12 @@ pub struct Provenance {
     pub tokens: Option<String>,
     /// How many sequences the start distribution was estimated from, if it was.
     pub sequences: Option<u64>,
+    /// The class that it models, if it is one of a set.
+    pub class: Option<String>,
+    /// That class's share of the training sequences, by weight.
+    pub share: Option<f64>,
+    /// The log-likelihood after each update of its training.
+    pub trace: Vec<f64>,
 }
 
 /// The contents of a model file.
@@ -75,6 +81,20 @@ impl From<Model> for ModelFile {
 }
 
 impl ModelFile {
+    /// The model with the stationary start distribution, if it is ergodic and was fitted to one sequence.
+    ///
+    /// Such a fit puts all its start probability on the state that its one sequence began in, and it learnt that
+    /// from the whole sequence, so filtering from there would use the future.
+    pub fn stationary_if_single(&self) -> Option<Model> {
+        let stationary = (self.provenance.sequences == Some(1)).then(|| self.model.stationary())??;
+        self.model.with_start(stationary).ok()
+    }
+
+    /// The model to filter and forecast with: [`stationary_if_single`](Self::stationary_if_single), or else as it is.
+    pub fn for_filtering(&self) -> Model {
+        self.stationary_if_single().unwrap_or_else(|| self.model.clone())
+    }
+
     /// Reads and validates a file of either format, whatever its name.
     pub fn load(path: &Path, families: &Families) -> Result<Self, ModelError> {
         let bytes = std::fs::read(path).map_err(|cause| ModelError::Read { path: path.into(), cause })?;
