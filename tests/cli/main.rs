@@ -1,5 +1,6 @@
 //! Tests of the `hmm` command, run as a user would run it.
 
+mod answers;
 mod cases;
 mod commands;
 mod real_data;

@@ -147,3 +147,48 @@ fn mixed_columns_match_depmix_and_the_elk_fit() {
     );
     assert!(elk >= -1892.9745, "{elk}");
 }
+
+#[test]
+#[ignore = "needs HMM_DATA_DIR"]
+fn life_courses_fit_from_the_wide_file() {
+    let shell = Shell::new();
+    let fit =
+        log_likelihood(&shell, "train $DATA/biofam_wide.csv --layout wide --init $DATA/biofam_start.json -o fit.json");
+    assert_within(&[fit, log_likelihood(&shell, "score fit.json $DATA/biofam_wide.csv")], &[-16781.99; 2], 5e-3);
+}
+
+#[test]
+#[ignore = "needs HMM_DATA_DIR"]
+fn speakers_are_recognised() {
+    let shell = Shell::new();
+    shell.run("train $DATA/vowels/train.csv --sequence seq --columns c1..c12 --by speaker --states 3 -o speakers");
+    let table = std::fs::read_to_string(directory().join("vowels/test.csv")).unwrap();
+    let classified = shell.run("classify speakers $DATA/vowels/test.csv");
+    let is_right = |(name, class): &(String, String)| table.contains(&format!("\n{name},{class},"));
+    let right = classified.column("sequence").into_iter().zip(classified.column("class")).filter(is_right).count();
+    assert!(right as f64 >= 0.96 * 370.0, "{right} of 370");
+}
+
+#[test]
+#[ignore = "needs HMM_DATA_DIR"]
+fn the_earthquake_forecast_for_2007() {
+    let shell = Shell::new();
+    shell.run(&format!("train {EARTHQUAKES} --states 3 --stationary -o fit.json"));
+    let forecast = shell.run("forecast fit.json $DATA/earthquakes.csv --steps 1");
+    assert_within(&["p0", "p1", "p2"].map(|state| forecast.numbers(state)[0]), &[0.951, 0.028, 0.021], 5e-4);
+}
+
+#[test]
+#[ignore = "needs HMM_DATA_DIR"]
+fn chromatin_and_conllu_are_read_as_they_are() {
+    let shell = Shell::new();
+    let marks = shell.json("train $DATA/chromatin --columns CTCF..WCE --states 10");
+    assert!(
+        marks["family"] == "bernoulli" && number(&marks["log_likelihood"]) >= -742_608.49,
+        "{}",
+        marks["log_likelihood"]
+    );
+    shell.run("train $DATA/ewt/dev.conllu.gz --labels upos -o tagger.json");
+    let tagged = shell.run("decode tagger.json $DATA/ewt/dev.conllu.gz");
+    assert_eq!(tagged.column("state"), shell.run("decode tagger.json $DATA/ewt/dev.words.txt").column("state"));
+}

@@ -123,6 +123,20 @@ pub fn emit(output: Option<&Path>, fill: impl FnOnce(&mut dyn Write) -> io::Resu
     Ok(out.flush()?)
 }
 
+/// [`emit`] for a result that may fail on the way. A file is then left as it was.
+pub fn emit_checked(output: Option<&Path>, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let mut failure = None;
+    let written = emit(output, |out| {
+        fill(out).map_err(|error| {
+            error.downcast::<io::Error>().unwrap_or_else(|other| {
+                failure = Some(other);
+                io::ErrorKind::Other.into()
+            })
+        })
+    });
+    failure.map_or(written, Err)
+}
+
 pub fn emit_json(output: Option<&Path>, value: &Value) -> Result<()> {
     emit(output, |out| writeln!(out, "{value}"))
 }

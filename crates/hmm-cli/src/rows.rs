@@ -71,9 +71,12 @@ impl Answers {
     }
 
     /// An input column with the name of an answer becomes `input_` and that name, so that the answer can be found.
-    pub fn header(mut own: Vec<String>, probabilities: usize) -> Vec<u8> {
-        let answers: Vec<_> =
-            std::iter::once("state".into()).chain((0..probabilities).map(|state| format!("p{state}"))).collect();
+    pub fn header(mut own: Vec<String>, probabilities: usize, draws: usize) -> Vec<u8> {
+        let numbered = |prefix: &'static str, count: usize| (0..count).map(move |number| format!("{prefix}{number}"));
+        let answers: Vec<_> = std::iter::once("state".into())
+            .chain(numbered("p", probabilities))
+            .chain(numbered("draw", draws))
+            .collect();
         own.iter_mut().filter(|name| answers.contains(name)).for_each(|name| name.insert_str(0, "input_"));
         let mut text = Vec::new();
         write_row(own.iter().chain(&answers), &mut text);

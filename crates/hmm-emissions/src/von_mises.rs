@@ -80,8 +80,8 @@ impl Univariate for VonMisesColumn {
 
     #[inline(always)]
     fn prepare<S: Simd>(features: &mut Terms<S>) {
-        for lane in 0..WIDTH {
-            (features[2][lane], features[1][lane]) = features[0][lane].sin_cos();
+        for (lane, angle) in features[0].to_array().into_iter().enumerate() {
+            (features[2][lane], features[1][lane]) = angle.sin_cos();
         }
     }
 

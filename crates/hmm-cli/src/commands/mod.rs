@@ -1,7 +1,9 @@
 //! One file for each command, with its arguments.
 
+mod classify;
 mod decode;
 mod families;
+mod forecast;
 mod sample;
 mod score;
 mod select;
@@ -21,6 +23,8 @@ pub enum Command {
     Select(select::Select),
     Score(score::Score),
     Decode(decode::Decode),
+    Forecast(forecast::Forecast),
+    Classify(classify::Classify),
     Sample(sample::Sample),
     Show(show::Show),
     /// List the emission families
@@ -38,6 +42,8 @@ pub fn run(command: Command, context: &Context) -> Result<()> {
         Command::Select(select) => select.run(context),
         Command::Score(score) => score.run(context),
         Command::Decode(decode) => decode.run(context),
+        Command::Forecast(forecast) => forecast.run(context),
+        Command::Classify(classify) => classify.run(context),
         Command::Sample(sample) => sample.run(context),
         Command::Show(show) => show.run(context),
         Command::Families => families::run(context),

@@ -118,7 +118,7 @@ impl Sample {
         let columns = file.model.factors().iter().flat_map(|factor| factor.schema().columns.iter().cloned());
         let names: Vec<_> = std::iter::once("sequence".into()).chain(columns).collect();
         if self.with_states {
-            return out.write_all(&Answers::header(names, 0));
+            return out.write_all(&Answers::header(names, 0, 0));
         }
         let mut text = Vec::new();
         write_row(names, &mut text);

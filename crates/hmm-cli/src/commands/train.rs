@@ -1,12 +1,13 @@
 //! `hmm train`
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
 use hmm_core::Unseen;
-use hmm_em::{Fit, Group, Settings, Stop, Trainer};
+use hmm_em::{ClassFit, Fit, Group, Settings, Stop, Trainer};
 use hmm_io::data::{Dataset, ReadOptions};
 use hmm_io::model::ModelFile;
 use serde_json::{Value, json};
@@ -16,6 +17,7 @@ use crate::args::{DataArgs, TrainingArgs};
 use crate::console::{Interrupted, check_output, emit, emit_json, number};
 use crate::input::{self, locate};
 use crate::specs::Spec;
+use crate::tables::table;
 use crate::{Context, usage};
 
 /// Learn a model from sequences
@@ -43,6 +45,9 @@ pub struct Train {
     /// Keep parts of the starting model: start, transitions, emission, or a parameter's name
     #[arg(long, value_name = "PARTS", value_delimiter = ',', requires = "init")]
     freeze: Vec<String>,
+    /// Fit a model for each value of this column, and save them in the directory of -o
+    #[arg(long, value_name = "COLUMN", requires = "output")]
+    by: Option<String>,
     /// Save the model here: binary if the name ends in .bin, else JSON
     #[arg(long, short, value_name = "MODEL")]
     output: Option<PathBuf>,
@@ -55,13 +60,16 @@ pub struct Train {
 impl Train {
     pub fn run(self, context: &Context) -> Result<()> {
         let labels_file = self.labels.as_ref().map(PathBuf::from);
-        check_output(self.output.as_deref(), self.data.data.iter().chain(&labels_file))?;
+        check_output(self.output.as_deref().filter(|_| self.by.is_none()), self.data.data.iter().chain(&labels_file))?;
         let (trainer, options, dataset) = self.prepare(context)?;
         let settings = Settings {
             freeze: self.freeze.clone(),
             unseen: self.data.unseen_or(Unseen::Refuse),
             ..self.training.settings(context.seed)
         };
+        if let (Some(classes), Some(directory)) = (&dataset.classes, &self.output) {
+            return self.train_classes(&trainer.with(settings), classes, directory, &options, &dataset, context);
+        }
         if self.output.is_none() {
             context.console.note("the model will not be saved; -o MODEL saves it");
         }
@@ -90,6 +98,58 @@ impl Train {
         if fit.stop == Stop::Interrupted { Err(Interrupted.into()) } else { Ok(()) }
     }
 
+    fn train_classes(
+        &self,
+        trainer: &Trainer,
+        classes: &[String],
+        directory: &Path,
+        options: &ReadOptions,
+        dataset: &Dataset,
+        context: &Context,
+    ) -> Result<()> {
+        let names: Vec<_> = classes.iter().map(String::as_str).collect::<BTreeSet<_>>().into_iter().collect();
+        let paths: BTreeMap<_, _> =
+            names.iter().copied().zip(hmm_io::model::classes::prepare(directory, &names)?).collect();
+        let (corpus, monitor) = (&dataset.corpus, context.console.monitor(self.training.max_iterations)?);
+        let fits = trainer
+            .fit_classes(corpus, classes, &|progress| monitor.observe(progress))
+            .map_err(|error| locate(error, dataset))?;
+        drop(monitor);
+        let total: f64 = (0..corpus.sequences()).map(|sequence| corpus.weight(sequence)).sum();
+        let (mut entries, mut rows, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+        for ClassFit { class, sequences, fit } in &fits {
+            let mut file = input::model_file(fit, options, dataset);
+            file.provenance.class = Some(class.clone());
+            file.provenance.sequences = Some(sequences.len() as u64);
+            file.provenance.share =
+                Some(sequences.iter().map(|&sequence| corpus.weight(sequence)).sum::<f64>() / total);
+            file.save(&paths[class.as_str()])?;
+            let mut entry =
+                describe(fit, sequences.len(), sequences.iter().map(|&sequence| corpus.rows(sequence).len()).sum());
+            entry["class"] = class.as_str().into();
+            entries.push(entry);
+            rows.push(vec![
+                class.clone(),
+                sequences.len().to_string(),
+                format!("{:.3}", fit.log_likelihood),
+                fit.iterations().to_string(),
+                fit.stop.to_string(),
+            ]);
+            warnings.extend(fit.warnings.iter().map(|warning| format!("class {class}: {warning}")));
+        }
+        context.console.warn(&warnings);
+        if context.json {
+            emit_json(
+                None,
+                &json!({"log_likelihood": fits.iter().map(|class| class.fit.log_likelihood).sum::<f64>(), "classes": entries}),
+            )?;
+        } else {
+            let table = table(["class", "sequences", "log-likelihood", "updates", "stopped"], rows, 1);
+            emit(None, |out| writeln!(out, "{table}\nSaved in {}", directory.display()))?;
+        }
+        if fits.iter().any(|class| class.fit.stop == Stop::Interrupted) { Err(Interrupted.into()) } else { Ok(()) }
+    }
+
     /// Reads the data in the way that the starting model or the family specs call for.
     fn prepare(&self, context: &Context) -> Result<(Trainer, ReadOptions, Dataset)> {
         let states = self.states.map(|states| usize::try_from(states).unwrap_or(usize::MAX));
@@ -105,7 +165,12 @@ impl Train {
             Some(init) => self.check_agreement(init, states, &specs).and_then(|()| self.data.options_for(init))?,
             None => self.data.options(specs.iter().map(Spec::request).collect::<Result<_>>()?),
         };
-        let options = ReadOptions { labels: self.labels.clone(), weights: self.training.weights.clone(), ..options };
+        let options = ReadOptions {
+            class: self.by.clone(),
+            labels: self.labels.clone(),
+            weights: self.training.weights.clone(),
+            ..options
+        };
         let dataset = self.data.read(&options, context)?;
         if let Some(init) = init {
             return Ok((Trainer::from_model(init.model), options, dataset));

@@ -155,11 +155,10 @@ impl<R: Semiring> Walk<'_, R> {
                 matrix.run::<R>(level, kernel);
             }
             let Workspace { likelihoods, alphas, posteriors, scorer, .. } = &mut *self.space;
-            let tile =
-                |lanes, entries: Range<usize>| Tile::new(&<&[Lanes]>::from(lanes)[entries], states, pitch / HALVES);
-            let posteriors = tile(&posteriors[..], span(&chunk, chunk.start));
+            let tile = |lanes| Tile::new(lanes, states, pitch / HALVES);
+            let posteriors = tile(&posteriors[span(&chunk, chunk.start)]);
             if suspect
-                && !floor_is_harmless(level, tile(&alphas[pitch..], span(&chunk, steps.start)), posteriors, &weights)
+                && !floor_is_harmless(level, tile(&alphas[pitch..][span(&chunk, steps.start)]), posteriors, &weights)
             {
                 return false;
             }
@@ -170,8 +169,8 @@ impl<R: Semiring> Walk<'_, R> {
                 batch: self.batch,
                 matrix,
                 linear: R::LINEAR,
-                before: tile(&alphas[..], span(&chunk, steps.start)),
-                after: tile(&likelihoods[..], span(&chunk, steps.start)),
+                before: tile(&alphas[span(&chunk, steps.start)]),
+                after: tile(&likelihoods[span(&chunk, steps.start)]),
                 posteriors,
                 unpacked: &mut scorer.unpacked,
                 steps: chunk,

@@ -226,14 +226,12 @@ impl Run<'_, '_> {
             if linked && !joins.confirmed::<R>(self.packed, &harvest.ends, matches!(self.goal, Goal::Smooth(_))) {
                 return Err(Setback::Mismatch);
             }
-            while linked && matches!(self.goal, Goal::Trace(_)) {
-                let changed = joins.reconcile(self.packed, &harvest.ends);
-                if changed.is_empty() {
-                    break;
-                }
-                let again = changed.par_iter().map(|&batch| self.task(batch..batch + 1, &joins, overlap, work));
-                for (&batch, mut again) in changed.iter().zip(again.collect::<Pass<Vec<_>>>()?) {
-                    harvest.ends[batch] = again.ends.remove(0);
+            if linked && matches!(self.goal, Goal::Trace(_)) {
+                while let changed @ [_, ..] = &joins.reconcile(self.packed, &harvest.ends)[..] {
+                    let again = changed.par_iter().map(|&batch| self.task(batch..batch + 1, &joins, overlap, work));
+                    for (&batch, mut again) in changed.iter().zip(again.collect::<Pass<Vec<_>>>()?) {
+                        harvest.ends[batch] = again.ends.remove(0);
+                    }
                 }
             }
             Ok(harvest)

@@ -61,7 +61,7 @@ impl Items {
             Values::Numbers(_) => None,
         });
         // Blocks compare which symbols occur, and the last start of three groups symbols at random.
-        let by_context = block == 1 && index % 3 == 0;
+        let by_context = block == 1 && index.is_multiple_of(3);
         let mut placed: Vec<_> =
             symbols.map(|symbols| (symbols, place(symbols, corpus, space.projections, by_context, random))).collect();
         if let (1, 1, Some((symbols, _))) = (block, corpus.columns().len(), placed.first()) {

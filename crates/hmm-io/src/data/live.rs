@@ -1,7 +1,7 @@
 //! Observations one at a time, as their lines arrive.
 
 use std::borrow::Cow;
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
@@ -16,6 +16,7 @@ use super::plan::Plan;
 use super::records::{number_text, write_place, write_row};
 use super::schema::Schema;
 use super::sequences::Sequencer;
+use super::time::Trend;
 use super::{DataError, Format, Location, ReadOptions};
 
 /// How many lines of title to wait through for a header that fits the options.
@@ -49,8 +50,8 @@ pub struct Observation {
 
 /// Reads any text format in file order, never waiting for a line beyond the one that it answers.
 ///
-/// Memory grows only with the number of distinct ids in a sequence column. Rows cannot be reordered, so dates are
-/// not checked and a `time` column is refused unless it is only remembered.
+/// Memory grows only with the number of distinct ids in a sequence column. Rows cannot be reordered, so
+/// dates that run backwards are an error, and a `time` column is refused unless it is only remembered.
 pub struct Live {
     path: PathBuf,
     chunker: Chunker,
@@ -61,6 +62,8 @@ pub struct Live {
     ready: VecDeque<Observation>,
     notes: Vec<String>,
     verbatim: bool,
+    /// Each sequence's direction in time, if the file has dates.
+    trends: HashMap<usize, Trend>,
     /// The fault that follows the ready observations.
     fault: Option<Fault>,
     failed: bool,
@@ -101,8 +104,9 @@ impl Live {
         chunker.take(skipped_bytes);
         let mut sequencer = Sequencer::default();
         sequencer.switch(&parser.plan.first_name(path, options), false);
-        let (path, verbatim, (carry, ready, fault, failed)) = (path.to_owned(), options.verbatim, Default::default());
-        Ok(Self { path, chunker, carry, parser, schema, sequencer, ready, notes, verbatim, fault, failed })
+        let (path, verbatim, (carry, ready, trends, fault, failed)) =
+            (path.to_owned(), options.verbatim, Default::default());
+        Ok(Self { path, chunker, carry, parser, schema, sequencer, ready, notes, verbatim, trends, fault, failed })
     }
 
     /// The names of the observed columns.
@@ -125,6 +129,11 @@ impl Live {
         self.ready.is_empty()
     }
 
+    /// Whether a sequence may go on after another has begun, as happens only with a sequence column.
+    pub fn may_interleave(&self) -> bool {
+        self.parser.plan.sequence.is_some()
+    }
+
     fn advance(&mut self) -> Result<Option<Observation>> {
         while self.ready.is_empty() {
             self.fault.take().map_or(Ok(()), Err)?;
@@ -140,9 +149,20 @@ impl Live {
         let lines = std::mem::take(&mut block.lines);
         let source = Source { file: input::name(&self.path), format: self.schema.format, first_row: 0, lines };
         let observed = &block.columns[..self.schema.observed().count()];
+        let mut backwards = None;
         self.sequencer.assign(&block, |stretch| {
             let name = name_or_index(stretch.name, stretch.sequence);
             for (row, step) in stretch.rows.zip(stretch.step..) {
+                if block
+                    .times
+                    .get(row)
+                    .is_some_and(|&time| self.trends.entry(stretch.sequence).or_default().runs_backwards(time))
+                {
+                    backwards = backwards.take().or_else(|| Some(source.locate(row, &name, step)));
+                }
+                if backwards.is_some() {
+                    return;
+                }
                 let values: Vec<Value> = observed.iter().map(|cells| Value::new(cells, row)).collect();
                 let mut record = Vec::new();
                 if self.schema.numbered {
@@ -157,6 +177,11 @@ impl Live {
                 self.ready.push_back(Observation { sequence, name: name.to_string(), step, values, record, location });
             }
         });
+        if let Some(line) = backwards.map(|location| location.line.unwrap_or_default()) {
+            self.fault = Some(Fault::new(format_args!(
+                "the dates run backwards at line {line}; --time COLUMN sorts them, once all rows have arrived"
+            )));
+        }
     }
 }
 

@@ -136,3 +136,32 @@ pub fn setback(times: &[Moment], sequences: &[Range<usize>], source: impl Fn(usi
     let worst = |reading| sequences.iter().filter_map(|rows| in_sequence(rows, reading)).min_by_key(|s| !s.is_the_rule);
     readings(times).into_iter().map(worst).min().flatten()
 }
+
+/// The direction of a sequence whose times come one by one.
+pub struct Trend {
+    previous: Moment,
+    /// Steps forward less steps back, under each reading of the dates; `None` once a reading has failed.
+    balances: [Option<isize>; 2],
+}
+
+impl Default for Trend {
+    fn default() -> Self {
+        Self { previous: UNKNOWN, balances: [Some(0); 2] }
+    }
+}
+
+impl Trend {
+    /// Takes the next time, and says whether the sequence has gone back more often than forward under every reading.
+    pub fn runs_backwards(&mut self, time: Moment) -> bool {
+        if time.iter().all(|time| time.is_nan()) {
+            return false;
+        }
+        for ((balance, time), previous) in self.balances.iter_mut().zip(time).zip(self.previous) {
+            *balance = balance
+                .filter(|_| !time.is_nan())
+                .map(|balance| balance + isize::from(time > previous) - isize::from(time < previous));
+        }
+        self.previous = time;
+        self.balances.iter().flatten().max().is_some_and(|&kindest| kindest < 0)
+    }
+}

@@ -2,6 +2,7 @@
 //! Both hold every bit of a model. `docs/model-files.md` describes them.
 
 mod binary;
+pub mod classes;
 mod json;
 mod record;
 

@@ -1,0 +1,127 @@
+//! `hmm classify`
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, bail};
+use clap::Args;
+use hmm_core::{Error, Unseen};
+use hmm_io::data::write_cell;
+use hmm_io::model::{ModelFile, classes};
+use serde_json::json;
+
+use crate::Context;
+use crate::args::DataArgs;
+use crate::console::{check_output, emit, emit_json};
+use crate::input::{self, locate};
+use crate::rows::{write_in_order, write_number, write_row};
+
+/// Give each sequence its likeliest class
+#[derive(Args)]
+#[command(after_help = "\
+Prints CSV: sequence, class, and each class's probability.
+
+Example:
+  hmm train speech.csv --sequence id --columns c1..c12 --by speaker --states 3 -o speakers
+  hmm classify speakers unknown.csv")]
+pub struct Classify {
+    /// A directory with a model for each class, from `hmm train --by COLUMN -o MODEL_DIR`
+    #[arg(value_name = "MODEL_DIR")]
+    models: PathBuf,
+    /// Take all classes to be equally common, instead of as common as they were in training
+    #[arg(long)]
+    equal_priors: bool,
+    /// Write the result here
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    data: DataArgs,
+}
+
+impl Classify {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let (output, paths) = (self.output.as_deref(), classes::list(&self.models)?);
+        check_output(output, self.data.data.iter().chain(&paths))?;
+        let files = self.load(&paths, context)?;
+        let dataset = self.data.read(&self.data.options_for(&files[0].1)?, context)?;
+        let by_share =
+            !self.equal_priors && files.iter().all(|(_, file)| file.provenance.share.is_some_and(|share| share > 0.0));
+        let models: Vec<_> = files
+            .iter()
+            .map(|(_, file)| (&file.model, file.provenance.share.filter(|_| by_share).unwrap_or(1.0)))
+            .collect();
+        let probabilities = hmm_core::classify(&models, &dataset.corpus, self.data.unseen_or(Unseen::Refuse)).map_err(|error| match error {
+            Error::Impossible(place) => anyhow!(
+                "{}: sequence {} is impossible under every class; train with --pseudocount, such as 0.01, so that no probability is 0",
+                dataset.locate(place),
+                dataset.sequence_name(place.sequence),
+            ),
+            other => locate(other, &dataset),
+        })?;
+        let names: Vec<_> = files.iter().map(|(name, _)| name.as_str()).collect();
+        let best = |sequence: usize| names[super::decode::likeliest(&probabilities[sequence])];
+        if context.json {
+            let entry = |(index, row)| json!({"sequence": dataset.sequence_name(index), "class": best(index), "probabilities": row});
+            return emit_json(
+                output,
+                &json!({"classes": names, "sequences": probabilities.iter().enumerate().map(entry).collect::<Vec<_>>()}),
+            );
+        }
+        emit(output, |out| {
+            let mut header = Vec::new();
+            write_row(
+                ["sequence".into(), "class".into()].into_iter().chain(names.iter().map(|name| format!("p_{name}"))),
+                &mut header,
+            );
+            out.write_all(&header)?;
+            write_in_order(probabilities.len(), out, |sequences, text| {
+                for sequence in sequences {
+                    write_cell(&dataset.sequence_name(sequence), text);
+                    text.push(b',');
+                    write_cell(best(sequence), text);
+                    for &probability in &probabilities[sequence] {
+                        text.push(b',');
+                        write_number(probability, text);
+                    }
+                    text.push(b'\n');
+                }
+            })
+        })
+    }
+
+    /// Each class and its model, in order of class.
+    fn load(&self, paths: &[PathBuf], context: &Context) -> Result<Vec<(String, ModelFile)>> {
+        let mut files = Vec::new();
+        for path in paths {
+            let file = input::load(path, context)?;
+            let class = file
+                .provenance
+                .class
+                .clone()
+                .unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
+            files.push((class, ModelFile { model: file.for_filtering(), ..file }));
+        }
+        files.sort_by_cached_key(|(class, _)| (class.parse::<i64>().ok(), class.clone()));
+        let form = |file: &ModelFile| {
+            file.model
+                .factors()
+                .iter()
+                .map(|factor| (factor.schema().clone(), factor.family().support().is_discrete()))
+                .collect::<Vec<_>>()
+        };
+        let directory = self.models.display();
+        for pair in files.windows(2) {
+            let ((first, first_file), (second, second_file)) = (&pair[0], &pair[1]);
+            if first == second {
+                bail!("{directory} has two models of the class {first}");
+            } else if form(first_file) != form(second_file) {
+                bail!(
+                    "{directory}: the models of {first} and {second} differ in their columns, symbols or kind of family, so they cannot be compared"
+                );
+            }
+        }
+        if files.is_empty() {
+            bail!("{directory} holds no .json or .bin models");
+        }
+        Ok(files)
+    }
+}

@@ -1,0 +1,138 @@
+//! `decode --filtered`, a row at a time, so that no answer depends on a later row, even in its last digit.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::Result;
+use hmm_core::{Belief, Column, Corpus, Model, Place, Symbols, Unseen};
+use hmm_io::data::{Dataset, Format, Live, Observation, ReadOptions, Value};
+
+use crate::Context;
+use crate::args::DataArgs;
+use crate::console::emit_checked;
+use crate::input::{explain, locate, warn_of_unseen};
+use crate::rows::{Answers, write_in_order};
+
+/// The most probabilities held at once.
+const AT_ONCE: usize = 1 << 18;
+
+/// The lowest of the likeliest states.
+pub fn likeliest(probabilities: &[f64]) -> usize {
+    (1..probabilities.len())
+        .fold(0, |best, state| if probabilities[state] > probabilities[best] { state } else { best })
+}
+
+/// The input, if it is a single pipe whose rows need no sorting and come as lines.
+pub(super) fn pipe<'a>(data: &'a DataArgs, options: &ReadOptions) -> Option<&'a Path> {
+    let [path] = &data.data[..] else { return None };
+    let flows =
+        path == Path::new("-") || path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir());
+    (flows && data.time.is_none() && !matches!(options.format, Some(Format::Npy | Format::Parquet))).then_some(path)
+}
+
+pub(super) fn answer_all(model: &Model, dataset: &Dataset, output: Option<&Path>) -> Result<()> {
+    let (corpus, states, answers) = (&dataset.corpus, model.states(), Answers::new(model));
+    let (mut belief, mut place) = (Belief::default(), Place { sequence: 0, step: 0 });
+    emit_checked(output, |out| {
+        out.write_all(&Answers::header(dataset.record_header(), states, 0))?;
+        let at_once = AT_ONCE.div_ceil(states);
+        for rows in
+            (0..corpus.observations()).step_by(at_once).map(|first| first..corpus.observations().min(first + at_once))
+        {
+            let columns = corpus.columns().iter().map(|column| column.take(rows.clone())).collect();
+            let (mut probabilities, _) = model.evidence(&Corpus::new(columns, [rows.len()])?, Unseen::Missing)?;
+            for row in probabilities.chunks_exact_mut(states) {
+                if place.step == corpus.rows(place.sequence).len() {
+                    (belief, place) = (Belief::default(), Place { sequence: place.sequence + 1, step: 0 });
+                }
+                let updated = belief.update(model, row).map_err(|error| locate(error.moved(|_| place), dataset))?;
+                row.copy_from_slice(updated);
+                place.step += 1;
+            }
+            write_in_order(rows.len(), out, |part, text| {
+                dataset.write_records(rows.start + part.start..rows.start + part.end, text, |row, text| {
+                    let probabilities = &probabilities[(row - rows.start) * states..][..states];
+                    answers.write(likeliest(probabilities), probabilities, text);
+                });
+            })?;
+        }
+        Ok(())
+    })
+}
+
+pub(super) fn answer_live(
+    model: &Model,
+    pipe: &Path,
+    options: &ReadOptions,
+    unseen: Unseen,
+    output: Option<&Path>,
+    context: &Context,
+) -> Result<()> {
+    let mut live = Live::open(pipe, options)?;
+    live.notes().iter().for_each(|note| context.console.note(note));
+    let (answers, names) = (Answers::new(model), live.columns());
+    let (mut beliefs, mut unseen_count) = (HashMap::<usize, Belief>::new(), 0);
+    let (mut arrived, mut text) = (Vec::new(), Answers::header(live.record_header(), model.states(), 0));
+    emit_checked(output, |out| {
+        loop {
+            out.write_all(&text)?;
+            out.flush()?;
+            text.clear();
+            arrived.clear();
+            // Whatever has already arrived is scored together. A fault waits until the rows before it are answered.
+            while arrived.is_empty() || !live.may_wait() && arrived.len() * model.states() < AT_ONCE {
+                let Some(observation) = live.next().transpose()? else { return Ok(()) };
+                arrived.push(observation);
+            }
+            let mut answer = |observations: &[Observation], text: &mut Vec<u8>| -> Result<()> {
+                let at = |row: usize| Place { sequence: observations[row].sequence, step: observations[row].step };
+                let scored = as_corpus(&names, observations).and_then(|corpus| model.evidence(&corpus, unseen));
+                let (evidence, skipped) =
+                    scored.map_err(|error| explain(error, |place| observations[place.step].location.to_string()))?;
+                unseen_count += skipped;
+                for (row, (observation, evidence)) in
+                    observations.iter().zip(evidence.chunks_exact(model.states())).enumerate()
+                {
+                    // Only a sequence column can bring an earlier sequence back.
+                    if observation.step == 0 && !live.may_interleave() {
+                        beliefs.clear();
+                    }
+                    let updated = beliefs.entry(observation.sequence).or_default().update(model, evidence);
+                    let probabilities = updated
+                        .map_err(|error| explain(error.moved(|_| at(row)), |_| observation.location.to_string()))?;
+                    text.extend_from_slice(&observation.record);
+                    answers.write(likeliest(probabilities), probabilities, text);
+                    text.push(b'\n');
+                }
+                Ok(())
+            };
+            if let Err(error) = answer(&arrived, &mut text) {
+                // If scoring refused a value, nothing has been answered yet, so go up to it one row at a time.
+                let again =
+                    if text.is_empty() { arrived.chunks(1).try_for_each(|one| answer(one, &mut text)) } else { Ok(()) };
+                out.write_all(&text)?;
+                return again.and(Err(error));
+            }
+        }
+    })?;
+    warn_of_unseen(unseen_count, context);
+    Ok(())
+}
+
+fn as_corpus(names: &[String], observations: &[Observation]) -> hmm_core::Result<Corpus> {
+    let column = |(index, name): (usize, &String)| {
+        let (mut numbers, mut symbols) = (Vec::new(), Vec::new());
+        for observation in observations {
+            match &observation.values[index] {
+                Value::Number(number) => numbers.push(*number),
+                Value::Symbol(symbol) => symbols.push(symbol.as_deref()),
+            }
+        }
+        if symbols.is_empty() {
+            Column::numbers(name, numbers)
+        } else {
+            Column::symbols(name, Symbols::encode(symbols))
+        }
+    };
+    Corpus::new(names.iter().enumerate().map(column).collect(), [observations.len()])
+}

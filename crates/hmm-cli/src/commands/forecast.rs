@@ -1,0 +1,130 @@
+//! `hmm forecast`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use hmm_core::emission::Support;
+use hmm_core::{Forecast as Step, Model, Unseen, limits};
+use rayon::prelude::*;
+use serde_json::{Map, Value, json};
+
+use crate::Context;
+use crate::args::{DataArgs, ModelArgs};
+use crate::console::{check_output, emit, emit_json};
+use crate::input::locate;
+use crate::rows::write_row;
+
+/// The most rows of forecasts: sequences times steps.
+const MOST_ROWS: usize = 10_000_000;
+
+/// Predict the states and observations after the end of each sequence
+#[derive(Args)]
+#[command(after_help = "\
+Prints CSV with a row for each sequence and step ahead: the states' probabilities p0, p1, …, and then each
+numeric column's mean and quantiles, or each symbol column's likeliest symbols.
+
+Example:
+  hmm forecast model.json counts.csv --steps 10 --quantiles 0.1,0.9")]
+pub struct Forecast {
+    #[command(flatten)]
+    model: ModelArgs,
+    /// How many steps ahead
+    #[arg(long, value_name = "H", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    steps: u32,
+    /// The quantiles of numeric columns
+    #[arg(long, value_name = "LEVELS", value_delimiter = ',', default_value = "0.05,0.5,0.95", value_parser = parse_level)]
+    quantiles: Vec<f64>,
+    /// How many of the likeliest symbols to give
+    #[arg(long, value_name = "K", default_value_t = 3)]
+    top: usize,
+    /// Write the result here
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    data: DataArgs,
+}
+
+fn parse_level(text: &str) -> Result<f64, &'static str> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|level| 0.0 < *level && *level < 1.0)
+        .ok_or("expected a level between 0 and 1, such as 0.95")
+}
+
+impl Forecast {
+    pub fn run(self, context: &Context) -> Result<()> {
+        /// Rows worked out at once.
+        const PART: usize = 4096;
+        let output = self.output.as_deref();
+        check_output(output, self.data.data.iter().chain([&self.model.model]))?;
+        let file = self.model.load_for_filtering(context)?;
+        let (model, steps) = (&file.model, self.steps as usize);
+        let dataset = self.data.read(&self.data.options_for(&file)?, context)?;
+        limits::check("rows of forecasts", steps.saturating_mul(dataset.corpus.sequences()), MOST_ROWS)?;
+        let packed = self.data.pack(model, &dataset, Unseen::Missing, context)?;
+        let finals = packed.final_states(model).map_err(|error| locate(error, &dataset))?;
+
+        let of_sequence = |(sequence, last): (usize, &Vec<f64>)| {
+            (1..=steps).zip(model.forecast(last)).map(move |(ahead, step)| (sequence, ahead, step))
+        };
+        let mut pending = finals.iter().enumerate().flat_map(of_sequence);
+        let row = |(sequence, ahead, step): (usize, usize, Step)| {
+            let place = [("sequence".into(), dataset.sequence_name(sequence).into()), ("ahead".into(), ahead.into())];
+            place.into_iter().chain(self.cells(model, &step)).collect::<Map<String, Value>>()
+        };
+        let parts = std::iter::repeat_with(|| pending.by_ref().take(PART).collect::<Vec<_>>())
+            .take_while(|part| !part.is_empty());
+        let rows = parts.flat_map(|part| part.into_par_iter().map(row).collect::<Vec<_>>());
+        if context.json {
+            return emit_json(output, &json!({"forecasts": rows.collect::<Vec<_>>()}));
+        }
+        emit(output, |out| {
+            for (index, row) in rows.enumerate() {
+                let mut text = Vec::new();
+                if index == 0 {
+                    write_row(row.keys(), &mut text);
+                }
+                write_row(
+                    row.values().map(|cell| cell.as_str().map_or_else(|| cell.to_string(), String::from)),
+                    &mut text,
+                );
+                out.write_all(&text)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn cells(&self, model: &Model, step: &Step) -> Vec<(String, Value)> {
+        let mut cells: Vec<_> = step
+            .states
+            .iter()
+            .enumerate()
+            .map(|(state, &probability)| (format!("p{state}"), probability.into()))
+            .collect();
+        for (index, factor) in model.factors().iter().enumerate() {
+            let support = factor.family().support();
+            for (column, name) in factor.schema().columns.iter().enumerate() {
+                if support == Support::Symbols {
+                    for (rank, (symbol, probability)) in (1..).zip(step.likeliest(index, self.top)) {
+                        cells.extend([
+                            (format!("{name}_{rank}"), symbol.into()),
+                            (format!("{name}_{rank}_p"), probability.into()),
+                        ]);
+                    }
+                    continue;
+                }
+                cells.push((format!("{name}_mean"), step.mean(index, column).into()));
+                for &level in self.quantiles.iter().filter(|_| support != Support::Shares) {
+                    let quantile = step.quantile(index, column, level);
+                    cells.push((
+                        format!("{name}_q{level}"),
+                        if support.is_discrete() { (quantile as u64).into() } else { quantile.into() },
+                    ));
+                }
+            }
+        }
+        cells
+    }
+}
