@@ -36,14 +36,14 @@ fn a_pipe_is_answered_line_by_line() {
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let (mut input, mut answers) =
         (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap));
-    input.write_all(b"count\n18\n").unwrap();
-    assert_eq!(answers.next().unwrap(), "count,state,p0,p1");
-    let first: f64 = answers.next().unwrap().split(',').nth(2).unwrap().parse().unwrap();
+    input.write_all(b"id,count\na,18\n").unwrap();
+    assert_eq!(answers.next().unwrap(), "id,count,state,p0,p1");
+    let first: f64 = answers.next().unwrap().split(',').nth(3).unwrap().parse().unwrap();
     assert_within(&[first], &[poisson(10.0, 18) / (poisson(10.0, 18) + poisson(30.0, 18))], 1e-13);
-    input.write_all(b"40\n").unwrap();
-    assert!(answers.next().unwrap().starts_with("40,1,"));
-    input.write_all(b"9\n-1\n").unwrap();
-    assert!(answers.next().unwrap().starts_with("9,0,"));
+    input.write_all(b"b,40\n").unwrap();
+    assert!(answers.next().unwrap().starts_with("b,40,1,"));
+    input.write_all(b"c,9\nd,-1\n").unwrap();
+    assert!(answers.next().unwrap().starts_with("c,9,0,"));
     let output = child.wait_with_output().unwrap();
     assert!(output.status.code() == Some(1) && String::from_utf8(output.stderr).unwrap().contains("line 5"));
 }

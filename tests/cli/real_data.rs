@@ -99,7 +99,7 @@ fn default_fits_reach_the_best_known_values() {
 #[ignore = "needs HMM_DATA_DIR"]
 fn the_treebank_trains_without_labels_and_tags_with_them() {
     let shell = Shell::new();
-    let fit = shell.json("train $DATA/ewt/train.words.txt --states 17 --max-iterations 10 -o model.json");
+    let fit = shell.json("train $DATA/ewt/train.words.txt --states 17 --max-iterations 150 --restarts 1 -o model.json");
     assert_eq!([number(&fit["sequences"]), number(&fit["observations"])], [12_544.0, 204_577.0]);
     let gold = std::fs::read_to_string(directory().join("ewt/dev.upos.txt")).unwrap();
     assert_eq!(

@@ -227,3 +227,15 @@ fn an_alphabet_of_150_000_symbols_trains() {
     let fit = Trainer::new(1, Categorical).fit(&Corpus::from_symbols(&words).unwrap()).unwrap();
     assert_close(&[fit.log_likelihood], &[-300_000.0 * 150_000_f64.ln()], 1e-12, "uniform likelihood");
 }
+
+#[test]
+fn a_long_fit_never_makes_new_orders_of_known_symbols_impossible() {
+    let corpus = Corpus::from_symbols(&[["a", "b", "c"].repeat(30)]).unwrap();
+    let reversed = Corpus::from_symbols(&[["c", "c", "b", "a", "a"]]).unwrap();
+    for plain in [true, false] {
+        let fit =
+            Trainer::new(3, Categorical).with(Settings { plain, ..Settings::textbook(300) }).fit(&corpus).unwrap();
+        assert_close(&[fit.log_likelihood], &[0.0], 1e-12, "a cycle is certain");
+        assert!(fit.model.score(&reversed).unwrap().log_likelihood.is_finite() && fit.model.viterbi(&reversed).is_ok());
+    }
+}

@@ -37,7 +37,9 @@ fn moved(domain: Domain, value: f64, shift: f64) -> f64 {
         Domain::Angle => wrapped(value + shift),
         Domain::Positive => value * shift.clamp(-2.0, 2.0).exp(),
         Domain::NonNegative | Domain::Distribution if value == 0.0 => 0.0,
-        Domain::NonNegative | Domain::Distribution => (here + shift).max(LEAST_SHARE * here).powi(2),
+        Domain::NonNegative | Domain::Distribution => {
+            (here + shift).max(LEAST_SHARE * here).powi(2).max(value.min(1e-100))
+        }
         Domain::Probability if value == 0.0 || value == 1.0 => value,
         Domain::Probability => {
             (here + shift).clamp(LEAST_SHARE * here, PI / 2.0 - LEAST_SHARE * (PI / 2.0 - here)).sin().powi(2)

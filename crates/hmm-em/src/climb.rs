@@ -167,7 +167,7 @@ impl Climb {
                 let point = self.evaluate(problem, self.point.next.clone())?;
                 // A jump could slip under a floor, and the objective leaves out priors other than the pseudocount.
                 let accelerate =
-                    !problem.settings.plain && problem.rules.priors.is_empty() && point.collapses.is_empty();
+                    !problem.settings.plain && problem.rules.estimator.priors.is_empty() && point.collapses.is_empty();
                 let moving = (point.objective - self.point.objective).abs() >= 1e-3 * least_gain;
                 let jump = matches!(phase, Phase::Step) && accelerate && moving;
                 (point, if jump { Phase::Jump(self.point.model.clone()) } else { Phase::Step })

@@ -10,7 +10,7 @@ use crate::climb::Point;
 
 /// A state that explains fewer observations than this share of one is unused.
 const UNUSED: f64 = 1e-3;
-/// Two states are twins if swapping their emissions costs less log-likelihood than this.
+/// Two states are twins if swapping their emissions, or their ways out, costs less log-likelihood than this.
 const TWINS: f64 = 0.25;
 
 /// Something to know about a fit. States are given by name, or by number if they have none.
@@ -28,7 +28,7 @@ pub enum Warning {
     },
     /// A state explains no observation.
     Unused(String),
-    /// Two states have the same emissions.
+    /// Two states have the same emissions and lead to the same others.
     Twins(String, String),
     /// A state is only ever the last of a sequence.
     NeverLeft(String),
@@ -52,7 +52,7 @@ impl fmt::Display for Warning {
                 write!(f, "state {state} is unused: it explains no observation, so it keeps its parameters")
             }
             Self::Twins(a, b) => {
-                write!(f, "states {a} and {b} are identical or indistinguishable in their emissions; try fewer states")
+                write!(f, "states {a} and {b} are identical or indistinguishable; try fewer states")
             }
             Self::NeverLeft(state) => {
                 write!(f, "state {state} only occurs at the end of a sequence, so its transitions were not estimated")
@@ -124,6 +124,7 @@ pub(crate) struct Redundancy {
     /// The log-likelihood lost if state `i`'s observations were given state `j`'s emissions, at `i * states + j`.
     losses: Vec<f64>,
     occupancy: Vec<f64>,
+    model: Model,
 }
 
 impl Redundancy {
@@ -131,7 +132,7 @@ impl Redundancy {
         point.model.factors().iter().for_each(|factor| factor.prime(true));
         let (states, fits) = (point.model.states(), packed.smooth(&point.model, &CrossFit(&point.model))?.totals);
         let losses = (0..fits.len()).map(|index| fits[index / states * (states + 1)] - fits[index]).collect();
-        Ok(Self { losses, occupancy: point.occupancy.clone() })
+        Ok(Self { losses, occupancy: point.occupancy.clone(), model: point.model.clone() })
     }
 
     /// The states, from the one that another could best stand in for.
@@ -151,7 +152,16 @@ impl Redundancy {
         let used = |state: usize| {
             self.occupancy[state] >= UNUSED * (self.occupancy.iter().sum::<f64>() / states as f64).min(1.0)
         };
-        let alike = |i: usize, j: usize| self.losses[i * states + j].abs() + self.losses[j * states + i].abs() < TWINS;
+        // States with the same emissions but different ways out model the length of a stay, and are both needed.
+        let leave_alike = |i: usize, j: usize| {
+            let root = |from: usize, to: usize| self.model.transitions()[from * states + to].sqrt();
+            let distance: f64 =
+                (0..states).filter(|&to| to != i && to != j).map(|to| (root(i, to) - root(j, to)).powi(2)).sum();
+            2.0 * distance * self.occupancy[i].min(self.occupancy[j]) < TWINS
+        };
+        let alike = |i: usize, j: usize| {
+            self.losses[i * states + j].abs() + self.losses[j * states + i].abs() < TWINS && leave_alike(i, j)
+        };
         let flaw = |j: usize| match used(j) {
             false => Some(Flaw::Unused(j)),
             true => (0..j).find(|&i| alike(i, j) && used(i)).map(|i| Flaw::Twins(i, j)),

@@ -1,6 +1,6 @@
 //! The M-step: the parameters that maximise Q, given the expected statistics.
 
-use hmm_core::emission::{Collapse, Prior, Update};
+use hmm_core::emission::{Collapse, Estimator, Update, possible};
 use hmm_core::{Column, Domain, Error, Model, Packed, Parameter, Result, Values};
 
 use crate::{Settings, Statistics, stationary};
@@ -15,8 +15,7 @@ const SCALE_SAMPLE: usize = 4096;
 pub struct Rules {
     /// For each factor, the spread of each of its columns.
     pub(crate) scales: Vec<Vec<f64>>,
-    pub(crate) pseudocount: f64,
-    pub(crate) priors: Vec<Prior>,
+    pub(crate) estimator: Estimator,
     pub(crate) stationary: bool,
 }
 
@@ -38,8 +37,11 @@ impl Rules {
             .map(|factor| columns.by_ref().take(factor.schema().columns.len()).map(scale).collect());
         Ok(Self {
             scales: scales.collect::<Result<_>>()?,
-            pseudocount: settings.pseudocount,
-            priors: settings.priors.clone(),
+            estimator: Estimator {
+                pseudocount: settings.pseudocount,
+                priors: settings.priors.clone(),
+                counting: packed.is_fully_labelled(),
+            },
             stationary: settings.stationary,
         })
     }
@@ -59,7 +61,7 @@ impl Rules {
         };
         let mut collapses = Vec::new();
         for (index, factor) in model.factors().iter().enumerate() {
-            let mut update = Update::new(factor.parameters(), &self.scales[index], self.pseudocount, &self.priors);
+            let mut update = Update::new(factor.parameters(), &self.scales[index], &self.estimator);
             factor.emission().maximise(statistics.emission(index), &mut update);
             let (updated, collapsed) = update.finish();
             parameters.extend(updated);
@@ -70,16 +72,18 @@ impl Rules {
 
     /// startᵢ ∝ expected starts in i, and transitionᵢⱼ ∝ expected transitions from i to j.
     pub(crate) fn maximise_chain(&self, chain: &[Parameter], starts: &[f64], transitions: &[f64]) -> Vec<Parameter> {
-        let mut update = Update::new(chain, &[], self.pseudocount, &self.priors);
-        update.set_distributions(0, |_, state| starts[state]);
-        update.set_distributions(1, |from, to| transitions[from * starts.len() + to]);
+        let mut update = Update::new(chain, &[], &self.estimator);
+        update.set_distributions(0, |_, state| possible(starts[state]));
+        update.set_distributions(1, |from, to| possible(transitions[from * starts.len() + to]));
         update.finish().0
     }
 
     /// What the pseudocount adds to the log-likelihood to make the objective that updates never lower.
     pub(crate) fn log_prior(&self, model: &Model) -> f64 {
         let mut sum = 0.0;
-        for parameter in model.parameters().filter(|parameter| self.pseudocount > 0.0 && !parameter.shape.optional) {
+        for parameter in
+            model.parameters().filter(|parameter| self.estimator.pseudocount > 0.0 && !parameter.shape.optional)
+        {
             let free = parameter.values.iter().enumerate().filter(|&(index, _)| !parameter.is_fixed(index));
             sum += match parameter.shape.domain {
                 Domain::Distribution => free.map(|(_, p)| p.ln()).sum(),
@@ -87,7 +91,7 @@ impl Rules {
                 _ => 0.0,
             };
         }
-        self.pseudocount * sum
+        self.estimator.pseudocount * sum
     }
 
     /// The model with the stationary start distribution, if the rules ask for it.

@@ -17,8 +17,8 @@ const MOST_HALVINGS: usize = 20;
 pub(crate) fn maximise(rules: &Rules, chain: &[Parameter; 2], statistics: &Statistics) -> Vec<Parameter> {
     let (starts, counts) = (statistics.starts(), statistics.transitions());
     let states = starts.len();
-    let priors = Update::new(chain, &[], rules.pseudocount, &rules.priors);
-    let weight = |index: usize| counts[index] + rules.pseudocount + priors.prior(1, index).0;
+    let priors = Update::new(chain, &[], &rules.estimator);
+    let weight = |index: usize| counts[index] + priors.pseudocount() + priors.prior(1, index).0;
     let quality = |start: &[f64], transitions: &[f64]| {
         let term = |weight: f64, probability: f64| if weight > 1e-50 { weight * probability.ln() } else { 0.0 };
         let free = (0..transitions.len()).filter(|&index| !chain[1].is_fixed(index));

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use hmm_core::bulk::cached;
-use hmm_core::emission::{Block, Emission, Factor, Family, Moments, Schema, Support, Update};
+use hmm_core::bulk::{cached, map_parts};
+use hmm_core::emission::{Block, Emission, Factor, Family, Moments, Schema, Support, Update, possible};
 use hmm_core::vector::{Table, Tile, TileMut, scatter};
 use hmm_core::{Domain, Parameter, Random, Result, RowSampler, Shape};
 
@@ -101,7 +101,13 @@ impl Emission for Tables {
 
     fn maximise(&self, statistics: &[f64], update: &mut Update) {
         let stride = Table::stride(self.states);
-        update.set_distributions(0, |state, symbol| statistics[(symbol + 1) * stride + state]);
+        let occurs = |_, rows: &[f64]| {
+            rows.chunks_exact(stride).map(|counts| counts.iter().any(|&count| count > 0.0)).collect::<Vec<_>>()
+        };
+        let occurs = map_parts(&statistics[stride..], stride, occurs).concat();
+        update.set_distributions(0, |state, symbol| {
+            if occurs[symbol] { possible(statistics[(symbol + 1) * stride + state]) } else { 0.0 }
+        });
     }
 
     fn sample(&self, state: usize, random: &mut Random, out: &mut [f64]) {

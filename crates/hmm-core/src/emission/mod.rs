@@ -17,7 +17,7 @@ pub(crate) use factor::repeated;
 pub use factor::{Factor, Schema};
 pub use families::Families;
 pub use support::Support;
-pub use update::{Collapse, NEGLIGIBLE, Prior, Update};
+pub use update::{Collapse, Estimator, NEGLIGIBLE, Prior, Update, possible};
 
 use crate::vector::{Lanes, Level, Tile, TileMut, WIDTH};
 use crate::{Error, Facts, Parameter, Random, Result, Shape};

@@ -6,8 +6,23 @@ use crate::{Domain, Parameter, bulk};
 /// The E-step's own error in a count is smaller still: see `docs/algorithm.md`.
 pub const NEGLIGIBLE: f64 = 1e-60;
 
-/// Counts below this are the residue of the E-step's floor under an event that never happened.
+/// In counting, anything below this is the residue of the E-step's floor under an event that never happened.
 const RESIDUE: f64 = 1e-120;
+
+/// With hidden states, EM shrinks a probability for ever but never to 0, which would make ordinary new data
+/// impossible. So it stops here, well before it could underflow.
+const LEAST_PROBABILITY: f64 = 1e-100;
+
+/// What an M-step goes by, besides its statistics.
+#[derive(Clone, Debug, Default)]
+pub struct Estimator {
+    /// Added to the count of every outcome of a discrete distribution.
+    pub pseudocount: f64,
+    /// Priors on single parameters.
+    pub priors: Vec<Prior>,
+    /// Whether every step's state is known, so that what never happened gets probability exactly 0.
+    pub counting: bool,
+}
 
 /// A state whose spread in a column has shrunk to the floor, where the likelihood has no maximum.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,17 +53,18 @@ pub struct Update<'a> {
     before: &'a [Parameter],
     parameters: Vec<Parameter>,
     scales: &'a [f64],
-    pseudocount: f64,
+    estimator: &'a Estimator,
     priors: Vec<Option<&'a Prior>>,
     collapses: Vec<Collapse>,
 }
 
 impl<'a> Update<'a> {
     /// Starts from the current parameters. `scales` has an outlier-resistant, positive spread for each column.
-    pub fn new(parameters: &'a [Parameter], scales: &'a [f64], pseudocount: f64, priors: &'a [Prior]) -> Self {
-        let prior = |parameter: &Parameter| priors.iter().find(|prior| prior.parameter == parameter.shape.name);
+    pub fn new(parameters: &'a [Parameter], scales: &'a [f64], estimator: &'a Estimator) -> Self {
+        let prior =
+            |parameter: &Parameter| estimator.priors.iter().find(|prior| prior.parameter == parameter.shape.name);
         let priors = parameters.iter().map(prior).collect();
-        Self { before: parameters, parameters: parameters.to_vec(), scales, pseudocount, priors, collapses: Vec::new() }
+        Self { before: parameters, parameters: parameters.to_vec(), scales, estimator, priors, collapses: Vec::new() }
     }
 
     /// The new parameters, and the collapses that were noted.
@@ -70,7 +86,7 @@ impl<'a> Update<'a> {
 
     /// The count added to every outcome of a discrete distribution.
     pub fn pseudocount(&self) -> f64 {
-        self.pseudocount
+        self.estimator.pseudocount
     }
 
     /// What the prior adds to the numerator and the denominator of an entry's estimate.
@@ -92,18 +108,28 @@ impl<'a> Update<'a> {
     pub fn set(&mut self, parameter: usize, index: usize, value: f64) -> f64 {
         let parameter = &mut self.parameters[parameter];
         if !parameter.is_fixed(index) && value.is_finite() {
-            let may_vanish = matches!(parameter.shape.domain, Domain::NonNegative | Domain::Probability);
-            parameter.values[index] = if may_vanish && value < RESIDUE { 0.0 } else { value };
+            let (old, counting) = (parameter.values[index], self.estimator.counting);
+            parameter.values[index] = match parameter.shape.domain {
+                Domain::NonNegative | Domain::Probability if value < RESIDUE && (counting || old == 0.0) => 0.0,
+                Domain::NonNegative | Domain::Probability if 0.0 < value && value < LEAST_PROBABILITY => {
+                    old.min(LEAST_PROBABILITY).max(value)
+                }
+                Domain::Probability if !counting => value.min(old.max(1.0 - f64::EPSILON)),
+                _ => value,
+            };
         }
         parameter.values[index]
     }
 
     /// Maximises Σₖ count(row, k) ln pₖ in each row of a distribution: the free entries share, in proportion to their
     /// counts, the mass that the fixed entries leave. A row without evidence stays as it is.
+    ///
+    /// A count of exactly 0 gives probability 0, so a count that may have underflowed should go through [`possible`].
     pub fn set_distributions(&mut self, parameter: usize, count: impl Fn(usize, usize) -> f64 + Sync) {
         /// Rows and entries taken together, so that counts stored the other way round are read from the cache.
         const BLOCK: (usize, usize) = (8, 64);
-        let (old, prior, pseudocount) = (&self.before[parameter], self.priors[parameter], self.pseudocount);
+        let (old, prior, pseudocount) = (&self.before[parameter], self.priors[parameter], self.pseudocount());
+        let least_count = if self.estimator.counting { RESIDUE } else { 0.0 };
         let length = old.shape.row_length();
         let unconstrained = old.fixed.is_none() && prior.is_none();
         bulk::for_parts(&mut self.parameters[parameter].values, BLOCK.0 * length, |first, part| {
@@ -114,7 +140,7 @@ impl<'a> Update<'a> {
                             (first_entry..).zip(&mut values[first_entry..length.min(first_entry + BLOCK.1)])
                         {
                             let count = count(row, k);
-                            *value = pseudocount + if (count >= RESIDUE) & (*value > 0.0) { count } else { 0.0 };
+                            *value = pseudocount + if (count > least_count) & (*value > 0.0) { count } else { 0.0 };
                         }
                     }
                 }
@@ -129,7 +155,17 @@ impl<'a> Update<'a> {
                 let total = bulk::sum(row);
                 if total > NEGLIGIBLE && total.is_finite() {
                     let share = (1.0 - held).max(0.0) / total;
-                    row.iter_mut().for_each(|count| *count = (*count * share).min(1.0));
+                    for (count, &before) in row.iter_mut().zip(before) {
+                        let least = if before < LEAST_PROBABILITY { before } else { LEAST_PROBABILITY };
+                        let probability = if *count * share > least { *count * share } else { least };
+                        *count = if *count == 0.0 {
+                            0.0
+                        } else if probability < 1.0 {
+                            probability
+                        } else {
+                            1.0
+                        };
+                    }
                     (0..if held > 0.0 { length } else { 0 })
                         .filter(|k| old.is_fixed(first + k))
                         .for_each(|k| row[k] = before[k]);
@@ -139,6 +175,13 @@ impl<'a> Update<'a> {
             }
         });
     }
+}
+
+/// An expected count of something that can happen, kept above 0 even if it underflowed.
+#[inline(always)]
+pub fn possible(count: f64) -> f64 {
+    const LEAST_COUNT: f64 = 1e-200;
+    if count > LEAST_COUNT { count } else { LEAST_COUNT }
 }
 
 /// An entry of a list that may have one entry for all, or none.

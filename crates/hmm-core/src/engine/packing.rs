@@ -95,6 +95,11 @@ impl Packed {
         &self.corpus
     }
 
+    /// Whether sweeps know the state of every step.
+    pub fn is_fully_labelled(&self) -> bool {
+        self.corpus.labels().is_some_and(|labels| self.packing.labels && labels.counts()[0] == 0)
+    }
+
     /// How many observations were unseen symbols that count as missing.
     pub fn unseen(&self) -> usize {
         self.unseen

@@ -6,7 +6,7 @@ mod points;
 
 use std::ops::Range;
 
-use hmm_core::emission::{Factor, Moments};
+use hmm_core::emission::{Estimator, Factor, Moments};
 use hmm_core::{Codes, Column, Corpus, Model, Packed, Packing, Parameter, Random, Result, Symbols, Unseen, Values};
 use rand::{RngExt, SeedableRng};
 
@@ -73,7 +73,7 @@ impl<'a> Proposer<'a> {
             let rows = (100 * template.states()).max(if symbols > 0 { 16_384.max(50 * symbols) } else { 1024 });
             corpus = sample(&corpus, rows, &mut random)?.unwrap_or(corpus);
         }
-        let rules = Rules { pseudocount: 0.0, priors: Vec::new(), stationary: false, scales: rules.scales.clone() };
+        let rules = Rules { estimator: Estimator::default(), stationary: false, scales: rules.scales.clone() };
         let space = Space::new(&corpus, &rules.scales.concat(), template.states());
         Ok(Self { template, rules, topology, seed, corpus, known, space })
     }
