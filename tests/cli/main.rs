@@ -3,6 +3,7 @@
 mod answers;
 mod cases;
 mod commands;
+mod docs;
 mod real_data;
 
 use std::path::{Path, PathBuf};

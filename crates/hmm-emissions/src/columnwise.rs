@@ -154,11 +154,13 @@ impl<U: Univariate> Columns<U> {
             statistics: &mut [f64],
         ) {
             let largest = Columns::<U>::block_size::<S>();
+            let mut fetch =
+                block.upcoming.spread_over(this.states.div_ceil(largest) * this.columns * posteriors.height());
             for_state_blocks!(
                 this.states,
                 largest,
                 first,
-                this.sum_states::<GAPS>(simd, first, block.numbers, posteriors, statistics)
+                this.sum_states::<GAPS>(simd, first, block.numbers, posteriors, statistics, &mut fetch)
             );
         }
         dispatch!(block.level, simd => blocks::<_, U, GAPS>(simd, self, block, posteriors, statistics));
@@ -172,6 +174,7 @@ impl<U: Univariate> Columns<U> {
         numbers: Tile,
         posteriors: Tile,
         statistics: &mut [f64],
+        fetch: &mut impl FnMut(),
     ) {
         let zero = splat(simd, 0.0);
         // Without gaps, every column has the same total weight.
@@ -194,6 +197,7 @@ impl<U: Univariate> Columns<U> {
             for (values, weights) in numbers.rows().zip(posteriors.rows()) {
                 let mut features = load::<S, U>(simd, &values[column * U::FEATURES..][..U::FEATURES]);
                 let missing = features[0].is_nan();
+                fetch();
                 for feature in &mut features[..if GAPS { U::FEATURES } else { 0 }] {
                     *feature = missing.select(zero, *feature);
                 }

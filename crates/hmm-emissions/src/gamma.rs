@@ -4,9 +4,8 @@ use hmm_core::emission::{Moments, Support};
 use hmm_core::vector::*;
 use hmm_core::{Domain, Random};
 use rand_distr::Distribution;
-use statrs::function::gamma::gamma_lr;
 
-use crate::special::{ascend, ln_less_digamma, ln_mass_at_mean};
+use crate::special::{ascend, gamma_tail, ln_less_digamma, ln_mass_at_mean};
 use crate::{Cell, Coefficients, Columnwise, Terms, Univariate, WithZeros};
 
 /// Independent gamma columns. The parameters are `shapes`, `scales` and `zero_probabilities`, by state and column.
@@ -76,6 +75,6 @@ impl Univariate for GammaColumn {
     }
 
     fn cumulative(parameters: &[f64], x: f64) -> f64 {
-        gamma_lr(parameters[SHAPE], (x / parameters[SCALE]).clamp(f64::MIN_POSITIVE, 1e300))
+        1.0 - gamma_tail(parameters[SHAPE], x / parameters[SCALE])
     }
 }

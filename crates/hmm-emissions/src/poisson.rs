@@ -6,9 +6,8 @@ use hmm_core::emission::{Moments, Support};
 use hmm_core::vector::*;
 use hmm_core::{Domain, Random};
 use rand_distr::Distribution;
-use statrs::function::gamma::gamma_ur;
 
-use crate::special::{ln_mass_at_mean, ln_ratio};
+use crate::special::{gamma_tail, ln_mass_at_mean, ln_ratio};
 use crate::{Cell, Coefficients, Columnwise, Terms, Univariate};
 
 /// Independent Poisson counts. The parameter is `rates`, by state and column.
@@ -91,7 +90,7 @@ impl Univariate for PoissonColumn {
         match parameters[0] {
             _ if x < 0.0 => 0.0,
             0.0 => 1.0,
-            rate => gamma_ur(x.floor().min(1e300) + 1.0, rate),
+            rate => gamma_tail(x.floor().min(1e300) + 1.0, rate),
         }
     }
 }

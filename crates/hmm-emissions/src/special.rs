@@ -3,7 +3,8 @@
 use std::f64::consts::TAU;
 
 use hmm_core::vector::*;
-use statrs::function::gamma::ln_gamma;
+use statrs::function::erf::erfc;
+use statrs::function::gamma::{gamma_ur, ln_gamma};
 
 /// x ln x − x − ln Γ(x + 1): for a count, its Poisson log-mass at rate x. Stirling's series takes over where the
 /// terms would cancel.
@@ -22,6 +23,15 @@ pub(crate) fn ln_less_digamma(x: f64) -> f64 {
     let series = 1.0 / 12.0 - square * (1.0 / 120.0 - square * (1.0 / 252.0 - square * (1.0 / 240.0 - square / 132.0)));
     0.5 / far + square * series - (steps / x).ln_1p()
         + (0..steps as u32).map(|k| (x + f64::from(k)).recip()).sum::<f64>()
+}
+
+/// P(Gamma(shape, 1) > x). The library's series takes about √shape terms, so for a large shape this takes the cube
+/// root as normal (Wilson and Hilferty), which is then good to 1e-7.
+pub(crate) fn gamma_tail(shape: f64, x: f64) -> f64 {
+    if shape < 1e5 {
+        return gamma_ur(shape, x.clamp(f64::MIN_POSITIVE, 1e300));
+    }
+    0.5 * erfc(((x / shape).cbrt() - 1.0 + 1.0 / (9.0 * shape)) * (4.5 * shape).sqrt())
 }
 
 /// ln `ratio`, given also `excess` = ratio − 1, which near 1 still has digits that the ratio has lost.
@@ -77,6 +87,13 @@ mod tests {
         for x in [0.01, 0.7, 3.0, 19.5, 29.9, 30.0, 200.0] {
             assert!((ln_less_digamma(x) - (x.ln() - digamma(x))).abs() < 1e-11, "{x}");
             assert!((ln_mass_at_mean(x) - (x * x.ln() - x - ln_gamma(x + 1.0))).abs() < 1e-12, "{x}");
+        }
+    }
+
+    #[test]
+    fn the_gamma_tail_is_continuous_where_its_method_changes() {
+        for x in [99_000.0, 99_900.0, 100_400.0] {
+            assert!((gamma_tail(1e5, x) - gamma_ur(1e5, x)).abs() < 1e-7, "{x}");
         }
     }
 

@@ -129,7 +129,13 @@ impl Factor {
     /// Has the emission build the tables that it makes on first use, for log-densities or else for masses,
     /// so that the tasks of a sweep do not each build their own.
     pub fn prime(&self, logs: bool) {
-        let nothing = Block { level: Level::new(), numbers: Tile::new(&[], 0, 0), codes: &[], facts: Facts::NONE };
+        let nothing = Block {
+            level: Level::new(),
+            numbers: Tile::new(&[], 0, 0),
+            codes: &[],
+            facts: Facts::NONE,
+            upcoming: Default::default(),
+        };
         let mut out = TileMut::new(&mut [], self.states(), self.states());
         if logs || !self.emission.masses(&nothing, &mut out) {
             self.emission.log_densities(&nothing, &mut out);

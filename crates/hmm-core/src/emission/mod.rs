@@ -34,6 +34,29 @@ pub struct Block<'a> {
     pub codes: &'a [[u32; WIDTH]],
     /// The facts of all the numeric columns together, over the whole corpus.
     pub facts: Facts,
+    /// Observations that will be needed soon.
+    pub upcoming: Upcoming,
+}
+
+/// Memory that a family may ask for bit by bit while it computes, so that it has arrived when the engine needs it.
+/// Ignoring it only costs time, and only when there are many columns and few states.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Upcoming {
+    pub(crate) address: usize,
+    pub(crate) bytes: usize,
+}
+
+impl Upcoming {
+    /// A function that asks for the next part each time, and for all of it in about `calls` calls.
+    #[inline(always)]
+    pub fn spread_over(self, calls: usize) -> impl FnMut() {
+        let (mut address, step) = (self.address, (self.bytes / calls.max(1)).min(size_of::<Lanes>()));
+        #[inline(always)]
+        move || {
+            crate::hints::prefetch(std::ptr::without_provenance::<u8>(address), 1);
+            address += step;
+        }
+    }
 }
 
 /// The mean and standard deviation of some of a column's values.

@@ -131,7 +131,7 @@ impl<'a> Update<'a> {
         let (old, prior, pseudocount) = (&self.before[parameter], self.priors[parameter], self.pseudocount());
         let least_count = if self.estimator.counting { RESIDUE } else { 0.0 };
         let length = old.shape.row_length();
-        let unconstrained = old.fixed.is_none() && prior.is_none();
+
         bulk::for_parts(&mut self.parameters[parameter].values, BLOCK.0 * length, |first, part| {
             for (first, rows) in (first / length..).step_by(BLOCK.0).zip(part.chunks_mut(BLOCK.0 * length)) {
                 for first_entry in (0..length).step_by(BLOCK.1) {
@@ -147,10 +147,15 @@ impl<'a> Update<'a> {
             }
             for (first, row) in (first..).step_by(length).zip(part.chunks_exact_mut(length)) {
                 let (before, mut held) = (&old.values[first..][..length], 0.0);
-                for (k, count) in row.iter_mut().enumerate().take(if unconstrained { 0 } else { length }) {
-                    let imagined = prior.map_or(0.0, |prior| entry(&prior.sums, first + k));
-                    *count = if old.is_fixed(first + k) { 0.0 } else { (*count + imagined).max(0.0) };
-                    held += if old.is_fixed(first + k) { before[k] } else { 0.0 };
+                for (k, count) in row.iter_mut().enumerate().take(if prior.is_some() { length } else { 0 }) {
+                    *count = (*count + prior.map_or(0.0, |prior| entry(&prior.sums, first + k))).max(0.0);
+                }
+                let fixed = old.fixed.as_deref().map_or(&[][..], |fixed| &fixed[first..][..length]);
+                for ((count, &before), &fixed) in row.iter_mut().zip(before).zip(fixed) {
+                    *count = if fixed { 0.0 } else { *count };
+                    if fixed && before > 0.0 {
+                        held += before;
+                    }
                 }
                 let total = bulk::sum(row);
                 if total > NEGLIGIBLE && total.is_finite() {

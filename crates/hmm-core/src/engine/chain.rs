@@ -31,14 +31,26 @@ impl Chain {
     pub fn of<R: Semiring>(model: &Model) -> &Self {
         model.compiled.0[R::INDEX].get_or_init(|| {
             let states = model.states();
-            let entries: Vec<f64> = model.transitions().iter().map(|&probability| R::encode(probability)).collect();
-            let nonzeros = entries.iter().filter(|&&entry| entry != R::ZERO).count();
+            let entry = |from: usize, to: usize| R::encode(model.transitions()[from * states + to]);
+            let nonzeros = model.transitions().iter().filter(|&&probability| probability > 0.0).count();
             // A sparse entry costs about three dense ones.
-            let dense = R::BLOCKED && (states <= UNROLLED || 3 * nonzeros > entries.len());
+            let [forward, backward] = if R::BLOCKED && (states <= UNROLLED || 3 * nonzeros > states * states) {
+                [Entries::dense(states, entry), Entries::dense(states, |to, from| entry(from, to))]
+            } else {
+                let mut listed = Vec::with_capacity(nonzeros);
+                for (from, row) in model.transitions().chunks_exact(states).enumerate() {
+                    listed.extend(
+                        row.iter().enumerate().filter(|(_, probability)| **probability > 0.0).map(|(to, _)| (from, to)),
+                    );
+                }
+                let backward = Entries::sparse(states, listed.iter().map(|&(from, to)| (from, (to, entry(from, to)))));
+                listed.sort_by_key(|&(_, to)| to);
+                [Entries::sparse(states, listed.iter().map(|&(from, to)| (to, (from, entry(from, to))))), backward]
+            };
             Self {
                 start: model.start().iter().map(|&probability| R::encode(probability)).collect(),
-                forward: Matrix::new::<R>(states, dense, |from, to| entries[from * states + to]),
-                backward: Matrix::new::<R>(states, dense, |to, from| entries[from * states + to]),
+                forward: Matrix { states, entries: forward },
+                backward: Matrix { states, entries: backward },
                 arrivals: OnceLock::new(),
             }
         })
@@ -67,26 +79,31 @@ pub(super) enum Entries {
     Sparse { bounds: Vec<usize>, terms: Vec<(usize, f64)> },
 }
 
+impl Entries {
+    fn dense(states: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
+        let mut panels = Vec::with_capacity(states * states);
+        let mut first = 0;
+        while first < states {
+            let width = if states <= UNROLLED { states } else { next_block(states - first, PANEL) };
+            (0..states).for_each(|input| panels.extend((first..first + width).map(|output| entry(input, output))));
+            first += width;
+        }
+        Self::Dense(panels)
+    }
+
+    /// Takes each term with its output, in order of output.
+    fn sparse(states: usize, listed: impl Iterator<Item = (usize, (usize, f64))>) -> Self {
+        let (outputs, terms): (Vec<_>, _) = listed.unzip();
+        Self::Sparse {
+            bounds: (0..=states).map(|output| outputs.partition_point(|&own| own < output)).collect(),
+            terms,
+        }
+    }
+}
+
 impl Matrix {
-    fn new<R: Semiring>(states: usize, dense: bool, entry: impl Fn(usize, usize) -> f64) -> Self {
-        let entries = if dense {
-            let mut panels = Vec::with_capacity(states * states);
-            let mut first = 0;
-            while first < states {
-                let width = if states <= UNROLLED { states } else { next_block(states - first, PANEL) };
-                (0..states).for_each(|input| panels.extend((first..first + width).map(|output| entry(input, output))));
-                first += width;
-            }
-            Entries::Dense(panels)
-        } else {
-            let (mut bounds, mut terms) = (vec![0], Vec::new());
-            for output in 0..states {
-                terms.extend((0..states).map(|input| (input, entry(input, output))).filter(|term| term.1 != R::ZERO));
-                bounds.push(terms.len());
-            }
-            Entries::Sparse { bounds, terms }
-        };
-        Self { states, entries }
+    pub fn is_sparse(&self) -> bool {
+        matches!(self.entries, Entries::Sparse { .. })
     }
 
     /// Multiplications in one product.
@@ -143,6 +160,21 @@ impl Matrix {
                         _ => panel::<S, R, 4>(simd, weights, states, input, output),
                     }
                     first += width;
+                }
+            }
+            Entries::Sparse { bounds, terms } if N == 0 && R::BLOCKED => {
+                let (inputs, (upper, lower)) =
+                    ([&input[..states], &input[stride..][..states]], output.split_at_mut(stride));
+                for ((upper, lower), bounds) in upper.iter_mut().zip(lower).zip(bounds.windows(2)) {
+                    let mut sums = [splat(simd, R::ZERO); HALVES];
+                    for &(source, weight) in &terms[bounds[0]..bounds[1]] {
+                        for half in 0..HALVES {
+                            sums[half] =
+                                R::multiply_add(inputs[half][source].load(simd), splat(simd, weight), sums[half]);
+                        }
+                    }
+                    upper.store(sums[0]);
+                    lower.store(sums[1]);
                 }
             }
             Entries::Sparse { bounds, terms } if N == 0 => {

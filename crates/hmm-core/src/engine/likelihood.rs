@@ -5,9 +5,9 @@ use std::ops::Range;
 use super::semiring::{LN_FLOOR, Semiring};
 use super::source::Unpacked;
 use super::{HALVES, Packed, stride};
-use crate::emission::{Block, Emission};
+
+use crate::Model;
 use crate::vector::*;
-use crate::{Model, hints};
 
 /// Scratch space for scoring a chunk.
 #[derive(Default)]
@@ -40,11 +40,11 @@ impl Scorer {
                     if R::LINEAR && packed.sources.len() == 1 && emission.masses(&block, &mut tile) {
                         return;
                     }
-                    score_streaming(emission, &block, out, states);
+                    emission.log_densities(&block, &mut tile);
                 }
                 Some(emission) => {
                     self.extra.resize(out.len(), Lanes::default());
-                    score_streaming(emission, &block, &mut self.extra, states);
+                    emission.log_densities(&block, &mut TileMut::new(&mut self.extra, states, stride));
                     dispatch!(level, simd => {
                         for (sum, extra) in out.iter_mut().zip(&self.extra) {
                             sum.store(sum.load(simd) + extra.load(simd));
@@ -57,25 +57,6 @@ impl Scorer {
         if R::LINEAR {
             exponentiate(level, out, states, &mut self.shifts);
         }
-    }
-}
-
-/// Scores a few rows at a time, asking for those further on in between, so that memory and arithmetic overlap.
-fn score_streaming(emission: &dyn Emission, block: &Block, out: &mut [Lanes], states: usize) {
-    /// About as many cache lines as a core can wait for at once.
-    const IN_FLIGHT: usize = 48;
-    let (width, stride) = (block.numbers.width(), stride(states));
-    if width < 3 {
-        return emission.log_densities(block, &mut TileMut::new(out, states, stride));
-    }
-    let at_once = (IN_FLIGHT / width).max(1).next_multiple_of(HALVES);
-    for (first, out) in (0..).step_by(at_once).zip(out.chunks_mut(at_once * stride)) {
-        let numbers = block.numbers.slice(first..first + out.len() / stride);
-        hints::prefetch(
-            numbers.row(0).as_ptr().wrapping_add(2 * at_once * width),
-            at_once * width * size_of::<Lanes>(),
-        );
-        emission.log_densities(&Block { numbers, ..*block }, &mut TileMut::new(out, states, stride));
     }
 }
 

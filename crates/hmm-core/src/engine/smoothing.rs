@@ -12,7 +12,7 @@ use super::source::Unpacked;
 use super::walk::{Walk, Workspace, room};
 use super::{HALVES, LANES, Packed};
 use crate::Model;
-use crate::emission::Block;
+use crate::emission::{Block, Upcoming};
 use crate::vector::*;
 
 /// The map of a map-reduce over posteriors. Its totals start at zero and merge by addition.
@@ -38,6 +38,8 @@ pub struct Smoothed<'a> {
     batch: &'a Batch,
     matrix: &'a Matrix,
     linear: bool,
+    /// How many steps on, in the packed corpus, the window to be run next lies.
+    onward: isize,
     /// αₜ₋₁ and wₜ, row for row: P(i at t − 1, j at t) = αₜ₋₁(i) A(i, j) wₜ(j).
     before: Tile<'a>,
     after: Tile<'a>,
@@ -53,7 +55,22 @@ impl<'a> Smoothed<'a> {
 
     /// The observations of one of the model's factors, row for row with the posteriors.
     pub fn block(&mut self, factor: usize) -> Block<'_> {
-        self.packed.block(self.index, factor, self.steps.clone(), self.unpacked)
+        let block = self.packed.block(self.index, factor, self.steps.clone(), self.unpacked);
+        if !self.packed.streams(factor) {
+            return block;
+        }
+        let upcoming = block
+            .numbers
+            .rows()
+            .next()
+            .map_or(0, |row| row.as_ptr().wrapping_offset(self.onward * (HALVES * row.len()) as isize).addr());
+        Block {
+            upcoming: Upcoming {
+                address: upcoming,
+                bytes: size_of::<Lanes>() * block.numbers.height() * block.numbers.width(),
+            },
+            ..block
+        }
     }
 
     /// Adds the expected number of sequences that start in each state.
@@ -102,10 +119,10 @@ impl<'a> Smoothed<'a> {
             for &(to, weight) in &terms[bounds[0]..bounds[1]] {
                 let mut sum = splat(simd, 0.0);
                 for (before, after) in self.before.rows().zip(self.after.rows()) {
-                    let leaving = R::times(before[from].load(simd), splat(simd, weight));
-                    sum += R::probability(R::times(leaving, after[to].load(simd)));
+                    let (before, after) = (before[from].load(simd), after[to].load(simd));
+                    sum = if R::LINEAR { before.mul_add(after, sum) } else { sum + exp(before + weight + after) };
                 }
-                counts[to] += sum.reduce_sum();
+                counts[to] += sum.reduce_sum() * if R::LINEAR { weight } else { 1.0 };
             }
         }
     }
@@ -131,7 +148,7 @@ impl<R: Semiring> Walk<'_, R> {
         }
         self.space.cursor.carried.fill(Lanes::all(R::ZERO));
         let matrix = &self.chain.backward;
-        for chunk in parts(steps.clone(), self.chunk()).rev() {
+        for chunk in parts(steps.clone(), self.smoothing_chunk()).rev() {
             let span = |from: &Range<usize>, origin: usize| (from.start - origin) * pitch..(from.end - origin) * pitch;
             room(&mut self.space.posteriors, chunk.len() * pitch);
             let mut stretch = chunk.end..chunk.end;
@@ -169,6 +186,7 @@ impl<R: Semiring> Walk<'_, R> {
                 batch: self.batch,
                 matrix,
                 linear: R::LINEAR,
+                onward: if steps.start > 0 { -steps.len().cast_signed() } else { self.batch[0].length.cast_signed() },
                 before: tile(&alphas[span(&chunk, steps.start)]),
                 after: tile(&likelihoods[span(&chunk, steps.start)]),
                 posteriors,

@@ -30,6 +30,8 @@ pub(super) enum Source {
 #[derive(Debug)]
 pub(super) enum Stored {
     Numbers(Buffer),
+    /// Small counts plus 1, with 0 for a missing one. Widening them costs less than streaming them from memory.
+    Counts(Codes),
     Symbols(Codes),
 }
 
@@ -84,6 +86,23 @@ impl Source {
     pub fn store(&self, level: Level, layout: &Layout) -> Stored {
         let rows = HALVES * layout.steps_before[layout.batches.len()];
         match self {
+            Self::Numbers { family, facts, .. }
+                if family.features() == 1
+                    && facts.whole
+                    && facts.min >= 0.0
+                    && facts.max < u16::MAX.into()
+                    && self.width() > 2 =>
+            {
+                let mut codes = Codes::holding(facts.max as u32 + 1);
+                with_codes!(&mut codes, codes => {
+                    *codes = hints::zeros(rows * self.width() * WIDTH);
+                    self.pack_all(level, layout, codes, |room, out| {
+                        // NaN converts to 0.
+                        out.iter_mut().zip(bytemuck::cast_slice::<_, f64>(&room.numbers)).for_each(|(code, count)| *code = (count + 1.0) as _);
+                    });
+                });
+                Stored::Counts(codes)
+            }
             Self::Numbers { .. } => {
                 let mut numbers = Buffer::zeros(rows * self.width());
                 self.pack_all(level, layout, numbers.lanes_mut(), |room, out| out.copy_from_slice(&room.numbers));
@@ -149,6 +168,10 @@ impl Source {
         match stored {
             None => self.pack(level, &layout.batches[batch], steps, room),
             Some(Stored::Numbers(_)) => {}
+            Some(Stored::Counts(codes)) => {
+                room.numbers.resize(rows.len() * width, Lanes::default());
+                with_codes!(codes, codes => widen_counts(level, &codes[rows.start * width * WIDTH..], &mut room.numbers));
+            }
             Some(Stored::Symbols(codes)) => {
                 room.codes.resize(rows.len(), [0; WIDTH]);
                 let wide = room.codes.as_flattened_mut();
@@ -165,7 +188,7 @@ impl Source {
             (Self::Numbers { facts, .. }, _) => (&room.numbers, &[], *facts),
             (Self::Symbols { .. }, _) => (&[], &room.codes, Facts::NONE),
         };
-        Block { level, numbers: Tile::new(numbers, width, width), codes, facts }
+        Block { level, numbers: Tile::new(numbers, width, width), codes, facts, upcoming: Default::default() }
     }
 
     fn pack(&self, level: Level, batch: &Batch, steps: Range<usize>, room: &mut Unpacked) {
@@ -205,6 +228,17 @@ impl Source {
             }
         }
     }
+}
+
+fn widen_counts<T: Copy + Into<u64>>(level: Level, codes: &[T], out: &mut [Lanes]) {
+    const TWO_TO_52: f64 = (1_u64 << 52) as f64;
+    hints::prefetch(codes.as_ptr().wrapping_add(out.len() * WIDTH), size_of_val(&codes[..out.len() * WIDTH]).min(4096));
+    dispatch!(level, simd => {
+        for (out, codes) in out.iter_mut().zip(codes.as_chunks::<WIDTH>().0) {
+            let biased = Lanes(codes.map(|code| f64::from_bits(code.into() | TWO_TO_52.to_bits()))).load(simd);
+            out.store(biased.simd_gt(TWO_TO_52).select(biased - (TWO_TO_52 + 1.0), splat(simd, f64::NAN)));
+        }
+    });
 }
 
 /// Writes one column of one half to every `stride`-th entry of `out`, transposing eight steps at a time.

@@ -14,6 +14,9 @@ use super::{HALVES, LANES, Packed, stride};
 use crate::Model;
 use crate::vector::*;
 
+/// The most steps in a chunk.
+const CHUNK: usize = 32;
+
 /// Buffers that a thread reuses from batch to batch.
 #[derive(Default)]
 pub(super) struct Workspace {
@@ -90,15 +93,24 @@ impl<R: Semiring> Walk<'_, R> {
     /// The most steps whose α is kept at once: within the second-level cache for few states, since their
     /// arithmetic cannot hide slower memory, and bounded for many. The root bounds the number of checkpoints.
     pub fn window(&self) -> usize {
-        let fitting = |bytes: usize| bytes / (2 * self.pitch * size_of::<Lanes>());
-        self.packed
-            .window
-            .unwrap_or_else(|| fitting(640 << 10).max(fitting(8 << 20).min(512)).max(32).max(self.length().isqrt()))
+        let steps = self.fitting(400 << 10).max(self.fitting(4 << 20).min(512)).max(32);
+        self.packed.window.unwrap_or_else(|| steps.max(self.length().isqrt()))
     }
 
-    /// The most steps scored, or summed into statistics, in one call.
+    /// The most steps scored in one call: few enough to be in the cache still when the recursion reads them.
     pub fn chunk(&self) -> usize {
-        if self.model.states() > 24 { 64 } else { 32 }
+        self.fitting(192 << 10).clamp(2, CHUNK)
+    }
+
+    /// The most steps summed into statistics in one call. Dense counts need many to spread the cost of summing
+    /// across lanes. Sparse ones jump about, so their steps must stay in the cache.
+    pub fn smoothing_chunk(&self) -> usize {
+        if self.chain.forward.is_sparse() { self.fitting(384 << 10).clamp(3, CHUNK) } else { CHUNK }
+    }
+
+    /// How many steps of a tile fit in `bytes`.
+    fn fitting(&self, bytes: usize) -> usize {
+        bytes / (self.pitch * size_of::<Lanes>())
     }
 
     /// The lanes that still have data at `step`.

@@ -86,13 +86,15 @@ impl Emission for Full {
 
     fn accumulate(&self, block: &Block, posteriors: Tile, statistics: &mut [f64]) {
         let (size, mut gaps) = (self.columns, Gaps::find(block));
+        let mut fetch =
+            block.upcoming.spread_over(self.states.len() * posteriors.height() * size.div_ceil(4).pow(2).div_ceil(2));
         for (index, (state, totals)) in
             self.states.iter().zip(statistics.chunks_exact_mut(self.per_state())).enumerate()
         {
             let deviations = gaps.fill(state.mean.as_slice(), &state.precision, |gap| {
                 gap.add_covariance(posteriors.row(gap.row)[index].0[gap.lane], size, &mut totals[1 + size..]);
             });
-            dispatch!(block.level, simd => kernels::accumulate(simd, deviations, posteriors, index, totals));
+            dispatch!(block.level, simd => kernels::accumulate(simd, deviations, posteriors, index, totals, &mut fetch));
         }
     }
 

@@ -100,15 +100,22 @@ fn add_squares<S: Simd, const R: usize, const I: usize>(
 
 /// Adds Σ γ, Σ γ d and the lower triangle of Σ γ d dᵀ to `totals`, where γ is one column of `posteriors`.
 #[inline(always)]
-pub(super) fn accumulate<S: Simd>(simd: S, deviations: Deviations, posteriors: Tile, state: usize, totals: &mut [f64]) {
+pub(super) fn accumulate<S: Simd>(
+    simd: S,
+    deviations: Deviations,
+    posteriors: Tile,
+    state: usize,
+    totals: &mut [f64],
+    fetch: &mut impl FnMut(),
+) {
     let side = if roomy::<S>() { 4 } else { 2 };
     for i in (0..deviations.centre.len()).step_by(side) {
         for j in (0..=i).step_by(side) {
             match (roomy::<S>(), i == j) {
-                (true, true) => moments::<S, 4, true>(simd, deviations, posteriors, state, (i, j), totals),
-                (true, false) => moments::<S, 4, false>(simd, deviations, posteriors, state, (i, j), totals),
-                (false, true) => moments::<S, 2, true>(simd, deviations, posteriors, state, (i, j), totals),
-                (false, false) => moments::<S, 2, false>(simd, deviations, posteriors, state, (i, j), totals),
+                (true, true) => moments::<S, 4, true>(simd, deviations, posteriors, state, (i, j), totals, fetch),
+                (true, false) => moments::<S, 4, false>(simd, deviations, posteriors, state, (i, j), totals, fetch),
+                (false, true) => moments::<S, 2, true>(simd, deviations, posteriors, state, (i, j), totals, fetch),
+                (false, false) => moments::<S, 2, false>(simd, deviations, posteriors, state, (i, j), totals, fetch),
             }
         }
     }
@@ -123,6 +130,7 @@ fn moments<S: Simd, const B: usize, const DIAGONAL: bool>(
     state: usize,
     (first_i, first_j): (usize, usize),
     totals: &mut [f64],
+    fetch: &mut impl FnMut(),
 ) {
     let (size, zero) = (centre.len(), splat(simd, 0.0));
     // A block that overhangs the matrix repeats the last column.
@@ -136,6 +144,7 @@ fn moments<S: Simd, const B: usize, const DIAGONAL: bool>(
             across[j] = row[first_j..][..B][j].load(simd) - across_centre[..B][j];
         }
         count += weight;
+        fetch();
         for i in 0..B {
             let deviation = row[down[i]].load(simd) - down_centre[i];
             let weighted = weight * deviation;
