@@ -4,6 +4,7 @@ mod answers;
 mod cases;
 mod commands;
 mod real_data;
+mod report;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -6,6 +6,7 @@ mod generate;
 mod model_files;
 mod oracle;
 mod reference;
+mod residuals;
 mod training;
 mod updates;
 

@@ -23,7 +23,10 @@ pub mod vector;
 pub use corpus::{Codes, Column, Corpus, Facts, Numbers, Symbols, Values};
 pub use engine::{Collector, Packed, Packing, Smoothed, Sweep, Unseen};
 pub use error::{Error, Place, Result};
-pub use inference::{Belief, Forecast, Paths, Posteriors, RowSampler, Sample, Sampler, Scores, classify};
+pub use inference::{
+    Autocorrelation, Belief, Diagnostics, Forecast, Observed, Paths, Posteriors, RowSampler, Sample, Sampler, Scores,
+    classify, normal_quantile,
+};
 pub use model::Model;
 pub use parameter::{Domain, Parameter, Shape};
 

@@ -4,6 +4,7 @@ mod classify;
 mod decode;
 mod families;
 mod forecast;
+mod report;
 mod sample;
 mod score;
 mod select;
@@ -26,6 +27,7 @@ pub enum Command {
     Forecast(forecast::Forecast),
     Classify(classify::Classify),
     Sample(sample::Sample),
+    Report(report::Report),
     Show(show::Show),
     /// List the emission families
     Families,
@@ -45,6 +47,7 @@ pub fn run(command: Command, context: &Context) -> Result<()> {
         Command::Forecast(forecast) => forecast.run(context),
         Command::Classify(classify) => classify.run(context),
         Command::Sample(sample) => sample.run(context),
+        Command::Report(report) => report.run(context),
         Command::Show(show) => show.run(context),
         Command::Families => families::run(context),
         Command::Completions { shell } => {

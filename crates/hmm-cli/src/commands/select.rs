@@ -6,17 +6,19 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use clap::{Args, ValueEnum};
-use hmm_em::{Candidate, Choice, Criterion, Selection, Selector, Stop};
+use hmm_em::{Candidate, Choice, Criterion, Selection, Selector};
 use hmm_io::data::{Dataset, ReadOptions};
 
+use hmm_report::comparison;
 use serde_json::{Value, json};
 
-use crate::Context;
+use super::report::{Page, with_cells};
 use crate::args::{DataArgs, TrainingArgs};
 use crate::console::{Interrupted, check_output, emit, emit_json, number, printable};
 use crate::input::{self, locate};
 use crate::specs::Spec;
 use crate::tables::table;
+use crate::{Context, usage};
 
 /// Choose the emission family and the number of states
 #[derive(Args)]
@@ -41,6 +43,9 @@ pub struct Select {
     /// Save the winner here
     #[arg(long, short, value_name = "MODEL")]
     output: Option<PathBuf>,
+    /// Write an HTML page on the comparison and the winner here
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     #[command(flatten)]
     training: TrainingArgs,
     #[command(flatten)]
@@ -68,9 +73,15 @@ fn parse_range(text: &str) -> Result<RangeInclusive<usize>, String> {
 impl Select {
     pub fn run(self, context: &Context) -> Result<()> {
         check_output(self.output.as_deref(), &self.data.data)?;
+        check_output(self.report.as_deref(), &self.data.data)?;
+        let absolute = |path: &Option<PathBuf>| std::path::absolute(path.as_ref()?).ok();
+        if self.report.is_some() && absolute(&self.report) == absolute(&self.output) {
+            return Err(usage("--report and --output name the same file"));
+        }
         let specs = Spec::parse_all(&self.family, self.data.columns.as_deref(), &context.families)?;
         let requests = specs.iter().map(Spec::request).collect::<Result<_>>()?;
         let options = ReadOptions { weights: self.training.weights.clone(), ..self.data.options(requests) };
+        let options = if self.report.is_some() { with_cells(options) } else { options };
         let dataset = self.data.read(&options, context)?;
         let choice =
             |(spec, columns): (Spec, &Vec<String>)| Choice { columns: columns.clone(), families: spec.families };
@@ -96,6 +107,16 @@ impl Select {
             let file = input::model_file(&winner.fit, &options, &dataset);
             self.output.as_deref().map(|path| file.save(path)).transpose()?;
             context.console.warn(&winner.fit.warnings);
+            if let Some(path) = &self.report {
+                let page = Page {
+                    file: &file,
+                    start: self.training.start,
+                    data: &self.data,
+                    options: &options,
+                    dataset: &dataset,
+                };
+                page.write(Some(&selection), Some(path), context)?;
+            }
         }
         if context.json {
             emit_json(None, &describe(&selection, &dataset))?;
@@ -139,36 +160,6 @@ impl Select {
 
 fn failure(candidate: &Candidate, dataset: &Dataset) -> Option<String> {
     candidate.outcome.as_ref().err().map(|error| locate(error.clone(), dataset).to_string())
-}
-
-/// The header and rows of the table of fitted candidates.
-pub fn comparison(selection: &Selection) -> (Vec<String>, Vec<Vec<String>>) {
-    let cross_validated = matches!(selection.criterion, Criterion::CrossValidation(_));
-    let mut header: Vec<_> =
-        ["family", "states", "log-likelihood", "parameters", "AIC", "BIC", "ICL"].map(String::from).into();
-    header.extend(cross_validated.then(|| "held-out".into()));
-    header.extend([format!("Δ {}", selection.criterion), String::new()]);
-    let row = |candidate: &Candidate| {
-        let fitted = candidate.outcome.as_ref().ok()?;
-        let fit = &fitted.fit;
-        let mut cells = vec![
-            candidate.family.clone(),
-            candidate.states.to_string(),
-            format!("{:.3}", fit.log_likelihood),
-            fit.parameters.to_string(),
-        ];
-        cells.extend(
-            [fit.aic(), fit.bic(), fitted.icl].into_iter().chain(fitted.held_out).map(|value| format!("{value:.2}")),
-        );
-        cells.push(selection.distance(candidate).map_or("-".into(), |distance| format!("{distance:.2}")));
-        cells.push(match fit.stop {
-            _ if fit.is_degenerate() => "degenerate".into(),
-            Stop::Converged => String::new(),
-            _ => "not converged".into(),
-        });
-        Some(cells)
-    };
-    (header, selection.candidates.iter().filter_map(row).collect())
 }
 
 fn describe(selection: &Selection, dataset: &Dataset) -> Value {

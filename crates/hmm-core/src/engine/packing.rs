@@ -118,6 +118,14 @@ impl Packed {
         self.layout.positions.iter().map(|position| self.layout.batches[position / LANES][position % LANES].sequence)
     }
 
+    /// For a factor over symbols, the model's code for each of the column's.
+    pub(crate) fn recode(&self, factor: usize) -> &[u32] {
+        match self.sources.get(factor) {
+            Some(Source::Symbols { recode, .. }) => recode,
+            _ => &[],
+        }
+    }
+
     pub(super) fn check(&self, model: &Model) -> Result<()> {
         let same = |((spec, schema), factor): (&(String, Arc<Schema>), &Factor)| {
             schema == factor.schema() && *spec == factor.family().spec()

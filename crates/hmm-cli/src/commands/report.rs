@@ -1,0 +1,107 @@
+//! `hmm report`, and the page of `hmm select --report`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+use hmm_core::Unseen;
+use hmm_em::Selection;
+use hmm_io::data::{Dataset, ReadOptions};
+use hmm_io::model::ModelFile;
+use hmm_report::StepLabels;
+
+use crate::Context;
+use crate::args::{DataArgs, ModelArgs, Start};
+use crate::console::{check_output, emit};
+use crate::input::locate;
+
+/// Without `--time`, a column with one of these names labels the steps.
+const TIME_NAMES: [&str; 5] = ["date", "datetime", "timestamp", "time", "year"];
+
+/// Write an HTML page with plots of a model, its data and its fit
+#[derive(Args)]
+#[command(after_help = "\
+The page is one file, and needs neither a network nor JavaScript.
+
+Example:
+  hmm report model.json counts.csv -o report.html")]
+pub struct Report {
+    #[command(flatten)]
+    model: ModelArgs,
+    /// Write the page here
+    #[arg(long, short, value_name = "REPORT.html")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    data: DataArgs,
+}
+
+impl Report {
+    pub fn run(self, context: &Context) -> Result<()> {
+        check_output(self.output.as_deref(), self.data.data.iter().chain([&self.model.model]))?;
+        let file = self.model.load(context)?;
+        let options = with_cells(self.data.options_for(&file)?);
+        let dataset = self.data.read(&options, context)?;
+        let page =
+            Page { file: &file, start: self.model.start, data: &self.data, options: &options, dataset: &dataset };
+        page.write(None, self.output.as_deref(), context)
+    }
+}
+
+/// The options that also keep a table's own cells, so that dates can label the steps.
+pub fn with_cells(options: ReadOptions) -> ReadOptions {
+    ReadOptions { keep_records: true, verbatim: true, ..options }
+}
+
+/// A model and its data, as a command holds them.
+pub struct Page<'a> {
+    pub file: &'a ModelFile,
+    pub start: Option<Start>,
+    pub data: &'a DataArgs,
+    pub options: &'a ReadOptions,
+    pub dataset: &'a Dataset,
+}
+
+impl Page<'_> {
+    pub fn write(&self, selection: Option<&Selection>, output: Option<&Path>, context: &Context) -> Result<()> {
+        let (model, dataset) = (&self.file.model, self.dataset);
+        let packed = self.data.pack(model, dataset, Unseen::Missing, context)?;
+        let header = dataset.record_header();
+        let names = self.options.time.as_deref().map_or(TIME_NAMES.to_vec(), |time| vec![time]);
+        let is_time = |title: &String| {
+            names.iter().any(|name| name.eq_ignore_ascii_case(title.trim())) && dataset.corpus.column(title).is_err()
+        };
+        let time = header.iter().position(is_time);
+        let of_row = |row: usize| time.and_then(|column| cell(dataset, row, column)).unwrap_or_default();
+        let report = hmm_report::Report {
+            filtering: &if self.start.is_some() { model.clone() } else { self.file.for_filtering() },
+            title: &title(&self.data.data),
+            sequence_name: Some(&|sequence| dataset.sequence_name(sequence).into_owned()),
+            step_labels: time.map(|column| StepLabels { title: &header[column], of_row: &of_row }),
+            trace: &self.file.provenance.trace,
+            selection,
+            seed: context.seed,
+            ..hmm_report::Report::new(model, &packed)
+        };
+        let page = report.render().map_err(|error| match error {
+            hmm_report::Error::Inference(error) => locate(error, dataset),
+            other => other.into(),
+        })?;
+        emit(output, |out| out.write_all(page.as_bytes()))
+    }
+}
+
+/// Names files without their directories, since pages get passed on.
+fn title(files: &[PathBuf]) -> String {
+    let name = |path: &PathBuf| match path.file_name().unwrap_or(path.as_os_str()).to_string_lossy() {
+        name if name == "-" => "standard input".into(),
+        name => name.into_owned(),
+    };
+    format!("Hidden Markov model of {}", files.iter().map(name).collect::<Vec<_>>().join(", "))
+}
+
+fn cell(dataset: &Dataset, row: usize, column: usize) -> Option<String> {
+    let mut line = Vec::new();
+    dataset.write_records(row..row + 1, &mut line, |_, _| ());
+    let record = csv::ReaderBuilder::new().has_headers(false).from_reader(&line[..]).into_records().next()?.ok()?;
+    record.get(column).map(String::from)
+}
