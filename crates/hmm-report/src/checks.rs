@@ -186,13 +186,14 @@ fn dependence(diagnostics: &Diagnostics) -> (&'static str, String) {
     let evidence = |lag: &&Autocorrelation| lag.correlation.abs() * (lag.pairs as f64).sqrt();
     let clearest = diagnostics.autocorrelations.iter().max_by(|a, b| evidence(a).total_cmp(&evidence(b)));
     let count = diagnostics.sorted.len();
-    let Some((&Autocorrelation { lag, correlation, .. }, chance)) =
+    let Some((&Autocorrelation { lag, correlation, pairs }, chance)) =
         clearest.zip(diagnostics.independence()).filter(|_| count >= FEWEST)
     else {
         return (NO_VERDICT, "there are too few neighbouring residuals to judge their dependence".into());
     };
     let found = format!("residuals {} apart have a correlation of {correlation:.3}", counted(lag, "step"));
-    if chance >= 0.01 {
+    // One clear lag is enough, since the joint test would dilute it among the others.
+    if chance >= 0.01 && correlation.abs() * (pairs as f64).sqrt() < 3.5 {
         (NO_MISFIT, format!("taken together, the correlations are within what chance gives{}", caution(count)))
     } else if correlation.abs() < LARGE_CORRELATION {
         (SLIGHT, format!("{found}, which is beyond chance but small"))

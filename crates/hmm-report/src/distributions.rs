@@ -9,7 +9,7 @@ use plotters::style::Color;
 
 use crate::plot::{Axis, INK, Mark, PAGE_WIDTH, Plot};
 use crate::states::largest;
-use crate::text::{clip, grouped, left_out, name, probability};
+use crate::text::{clip, grouped, left_out, name, probability, span};
 use crate::{Decoded, Result, SAMPLE, spread};
 
 /// The most plots in the section, and the most columns with histograms.
@@ -38,10 +38,10 @@ pub fn section(decoded: &Decoded) -> Result<Markup> {
         }
         @for group in groups {
             @let first = &group[0];
+            @let outcomes = group.len().max(first.factor.schema().symbols.len());
             h3 {
-                (name(first.column.name()))
-                @if let [_, .., last] = group { " to " (name(last.column.name())) }
-                small { (first.factor.family().spec()) }
+                (span(first.column.name(), group[group.len() - 1].column.name()))
+                small { (first.factor.family().spec()) @if outcomes > BARS { ", each state's top " (BARS) " of " (grouped(outcomes)) } }
             }
             @if first.support() == Support::Symbols { (panels.symbols(first)?) }
             @else if is_proportion(first) { (panels.proportions(group)?) }
@@ -95,12 +95,22 @@ impl Panels<'_> {
     }
 
     /// Bars for all outcomes if they are few, or else for those that the data or the model put highest.
-    fn bars(&self, state: usize, title: &str, labels: &[String], observed: &[f64], fitted: &[f64]) -> (Plot, String) {
+    fn bars(
+        &self,
+        state: usize,
+        title: &str,
+        labels: &[String],
+        observed: &[f64],
+        fitted_in: impl Fn(usize) -> Vec<f64>,
+    ) -> Plot {
+        let fitted = &fitted_in(state);
         let higher: Vec<_> =
             observed.iter().zip(fitted).map(|(observed, fitted)| observed.max(*fitted).max(0.0)).collect();
         let is_whole = labels.len() <= BARS;
         let shown = if is_whole { (0..labels.len()).collect() } else { largest(&higher, BARS) };
-        let top = higher.iter().copied().fold(1e-6, f64::max);
+        // States that show the same outcomes share an axis.
+        let peers = self.decoded.states.shown.iter().filter(|_| is_whole).flat_map(|&peer| fitted_in(peer));
+        let top = peers.chain(higher).fold(1e-6, f64::max);
         let names = shown.iter().map(|&index| clip(&name(&labels[index]), 11));
         let mut plot = Plot::new(Axis::new(title, 0.0..1.08 * top, 4, 0.0), Axis::rows(names));
         for (line, &index) in shown.iter().enumerate() {
@@ -111,7 +121,7 @@ impl Panels<'_> {
             );
             plot.add(Mark::Dots(vec![(fitted[index], y)], 3.0), INK);
         }
-        (plot, if is_whole { String::new() } else { format!("The top {BARS} of {}.", grouped(labels.len())) })
+        plot
     }
 
     fn symbols(&self, column: &Observed) -> Result<Markup> {
@@ -122,8 +132,9 @@ impl Panels<'_> {
             let total = Some(observed.iter().sum::<f64>()).filter(|&total| total > LEAST_WEIGHT)?;
             observed.iter_mut().for_each(|weight| *weight /= total);
             let unknown = || vec![f64::NAN; alphabet.len()];
-            let fitted = column.symbol_probabilities().map_or_else(unknown, |known| known.of_state(state).to_vec());
-            Some(self.bars(state, "probability", alphabet, &observed, &fitted))
+            let fitted =
+                |state| column.symbol_probabilities().map_or_else(unknown, |known| known.of_state(state).to_vec());
+            Some((self.bars(state, "probability", alphabet, &observed, fitted), String::new()))
         })
     }
 
@@ -149,15 +160,10 @@ impl Panels<'_> {
             let observed: Vec<_> = columns.iter().map(proportion).collect();
             observed.iter().flatten().next()?;
             let observed: Vec<_> = observed.into_iter().map(Option::unwrap_or_default).collect();
-            let fitted: Vec<_> =
-                columns.iter().map(|column| column.factor.emission().mean(state, column.index)).collect();
-            Some(self.bars(
-                state,
-                if is_shares { "share of the total" } else { "probability of 1" },
-                &labels,
-                &observed,
-                &fitted,
-            ))
+            let fitted =
+                |state| columns.iter().map(|column| column.factor.emission().mean(state, column.index)).collect();
+            let title = if is_shares { "share of the total" } else { "probability of 1" };
+            Some((self.bars(state, title, &labels, &observed, fitted), String::new()))
         })
     }
 
@@ -181,7 +187,8 @@ impl Panels<'_> {
         let mut sorted: Vec<_> = self.present(column).map(|(row, x)| (row, unwind(x))).collect();
         sorted.sort_by(|a, b| a.1.total_cmp(&b.1));
         let bulks = self.decoded.states.shown.iter().filter_map(|&state| self.bulk(&sorted, state));
-        let common = bulks.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default();
+        let common =
+            if is_angle { (-PI, PI) } else { bulks.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default() };
         self.per_state(175, |state| {
             // States share an axis, to be compared, unless that would squeeze one into a few bars.
             let own = self.bulk(&sorted, state)?;
@@ -235,6 +242,9 @@ impl Panels<'_> {
         }
         plot.add(if is_discrete || bins == 1.0 { Mark::Dots(fitted, 2.5) } else { Mark::Line(fitted, 1.5) }, INK);
         let mut remarks = Vec::new();
+        if is_discrete && width > 1.0 {
+            remarks.push(format!("Each bar covers {} values.", grouped(width as usize)));
+        }
         if has_zeros && zeros + cumulative(0.0) >= 5e-5 {
             remarks.push(format!(
                 "Exactly 0: {} observed, {} fitted.",

@@ -5,7 +5,7 @@ use hmm_core::{Domain, Model, Parameter};
 use maud::{Markup, html};
 
 use crate::states::{PALETTE, States, css};
-use crate::text::{counted, figure, left_out, name, probability};
+use crate::text::{counted, figure, left_out, name, probability, span};
 
 /// The most factors, and the most rows and columns in the table of one parameter.
 const FACTORS: usize = 6;
@@ -45,11 +45,13 @@ pub fn section(model: &Model, states: &States) -> Markup {
             }
         }
         @for factor in model.factors().iter().take(FACTORS) {
-            @for parameter in factor.parameters() { (table(factor, parameter, states)) }
+            @let columns = &factor.schema().columns;
+            h3 { "Emissions of " (span(&columns[0], &columns[columns.len() - 1])) small { (factor.family().spec()) } }
+            div.panels { @for parameter in factor.parameters() { div.parameter { (table(factor, parameter, states)) } } }
         }
         p.note {
             (left_out("first", FACTORS, model.factors().len(), "emission"))
-            " " code { "hmm show" } " summarises the model, and its file holds every digit."
+            " " code { "hmm show" } " prints the parameters, and the model file holds every digit."
         }
     }
 }
@@ -74,15 +76,11 @@ fn table(factor: &Factor, parameter: &Parameter, states: &States) -> Markup {
     let spell = if matches!(shape.domain, Domain::Probability | Domain::Distribution) { probability } else { figure };
     let rows = states.shown.iter().flat_map(|&state| (0..inner).map(move |line| (state, line)));
     html! {
-        h3 {
-            (shape.name.replace('_', " ")) @if let [only] = &schema.columns[..] { " of " (name(only)) }
-            small { (factor.family().spec()) }
-        }
         @if schema.symbols.len() > COLUMNS {
             p.note { "The alphabet has " (counted(width, "symbol")) ", too many for a table. Each state's likeliest are plotted above." }
         } @else {
             table {
-                tr { th {} @if inner > 1 { th {} } @for index in 0..width.min(COLUMNS) { th { (across(index)) } } }
+                tr { th { (shape.name.replace('_', " ")) } @if inner > 1 { th {} } @for index in 0..width.min(COLUMNS) { th { (across(index)) } } }
                 @for (state, line) in rows.take(ROWS) {
                     tr {
                         th { @if line == 0 { (states.key(state)) } }

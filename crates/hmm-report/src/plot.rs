@@ -117,6 +117,10 @@ impl Plot {
     pub fn draw(self, about: &str, width: u32, height: u32) -> Result<Markup> {
         let mut svg = String::new();
         self.paint(SVGBackend::with_string(&mut svg, (width * ZOOM, height * ZOOM)))?;
+        // These attributes only repeat SVG's defaults, and are a third of a dot. Quotes in text have been escaped.
+        let svg = [r#" opacity="1""#, r#" stroke="none""#, r#" stroke-width="1""#]
+            .iter()
+            .fold(svg, |svg, default| svg.replace(default, ""));
         Ok(html! { div.plot role="img" aria-label=(about) style={ "width:" (width) "px" } { (PreEscaped(svg)) } })
     }
 

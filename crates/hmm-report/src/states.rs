@@ -6,7 +6,8 @@ use plotters::style::RGBColor;
 
 use crate::text;
 
-/// Okabe and Ito's colours, which readers with any common kind of colour blindness can tell apart.
+/// Okabe and Ito's colours, which readers with any common kind of colour blindness can tell apart. Black is
+/// kept for fitted curves, so Paul Tol's wine takes its place.
 pub const PALETTE: [RGBColor; 8] = [
     RGBColor(0, 114, 178),
     RGBColor(230, 159, 0),
@@ -15,7 +16,7 @@ pub const PALETTE: [RGBColor; 8] = [
     RGBColor(86, 180, 233),
     RGBColor(213, 94, 0),
     RGBColor(240, 228, 66),
-    RGBColor(0, 0, 0),
+    RGBColor(136, 34, 85),
 ];
 /// The colour of the states that the palette does not reach.
 pub const GREY: RGBColor = RGBColor(180, 180, 180);
@@ -75,7 +76,8 @@ impl States {
 
     /// The state's colour and name.
     pub fn key(&self, state: usize) -> Markup {
-        key(self.colour(state), &format!("state {}", self.names[state]))
+        let name = &self.names[state];
+        key(self.colour(state), &if name.parse::<usize>().is_ok() { format!("state {name}") } else { name.clone() })
     }
 
     pub fn legend(&self) -> Markup {

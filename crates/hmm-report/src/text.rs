@@ -19,6 +19,11 @@ pub fn name(text: &str) -> String {
     if text.trim_matches(' ').is_empty() { "␣".into() } else { clip(text, LONGEST_NAME) }
 }
 
+/// The columns from `first` to `last`.
+pub fn span(first: &str, last: &str) -> String {
+    if first == last { name(first) } else { format!("{} to {}", name(first), name(last)) }
+}
+
 /// A whole number with its thousands set apart.
 pub fn grouped(count: usize) -> String {
     if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
@@ -48,10 +53,10 @@ pub fn figure(value: f64) -> String {
     rounded(value, value.abs().log10().floor() - 3.0)
 }
 
-/// Four decimals, or as many more as tell the value from 0 and 1.
+/// Four decimals, or as many more as give two digits of its distance from 0 or 1.
 pub fn probability(value: f64) -> String {
     let margin = value.min(1.0 - value);
-    if margin < 1e-12 && value > 0.5 { "1".into() } else { rounded(value, margin.log10().floor().min(-4.0)) }
+    if margin < 1e-9 && value > 0.5 { "1".into() } else { rounded(value, (margin.log10().floor() - 1.0).min(-4.0)) }
 }
 
 /// Says that only `shown` of `all` of something appear, if that is so. `which` is a word such as "first".

@@ -12,7 +12,7 @@ use statrs::distribution::{ChiSquared, ContinuousCDF};
 use statrs::function::erf::{erfc, erfc_inv};
 
 use crate::emission::{Factor, Support};
-use crate::{Column, Corpus, Domain, Model, Packed, Parameter, Random, Result, Values, markov};
+use crate::{Column, Corpus, Domain, Error, Model, Packed, Parameter, Random, Result, Values, markov};
 
 /// Closer to 1 than this, u is mostly rounding. Both tails stop here, so residuals lie within ±7.94.
 const SMALLEST_TAIL: f64 = 1e-15;
@@ -93,6 +93,9 @@ impl Packed {
     ///
     /// The random draws depend only on `seed`, the column and the row. Fails if a sequence is impossible.
     pub fn residuals(&self, model: &Model, columns: usize, rows: &[usize], seed: u64) -> Result<Vec<Vec<f64>>> {
+        if let Some(row) = rows.iter().find(|&&row| row >= self.corpus().observations()) {
+            return Err(Error::Settings(format!("the corpus has no row {row}")));
+        }
         let filtered = self.filter(model)?;
         let predict = |&row: &usize| match self.corpus().place(row).step {
             0 => model.start().to_vec(),
