@@ -1,5 +1,7 @@
 //! Pseudo-residuals against hand calculation, and against the distribution that theory gives them.
 
+use std::f64::consts::{PI, TAU};
+
 use hmm_core::emission::Factor;
 use hmm_core::{Column, Corpus, Diagnostics, Model, Packed, Packing};
 use hmm_emissions::{Bernoulli, Categorical, Gamma, Gaussian, Poisson, StudentT, VonMises};
@@ -92,6 +94,15 @@ fn wrong_models_show_in_the_residuals() {
     let light =
         &diagnose(&sticky(vec![gaussian([0.0; 2], [5.0 / 3.0; 2])]), &heavy.sample(&[20_000], 1).unwrap().corpus)[0];
     assert!(light.excess_kurtosis > 2.0 && light.distance > 0.025);
+}
+
+#[test]
+fn angles_wrap_and_one_on_the_cut_has_no_residual() {
+    let model = sticky(vec![VonMises::factor(&["angle"], vec![vec![0.0; 2], vec![1.0, 3.0]]).unwrap()]);
+    let found =
+        &residuals(&model, &Corpus::from_numbers(&[[0.0], [1.0], [TAU - 1.0], [PI]]).unwrap(), &[0, 1, 2, 3], 0)[0];
+    assert_close(&[found[0], found[1] + found[2]], &[0.0; 2], 1e-9, "symmetry about the mean");
+    assert!(found[1] > 0.5 && found[3].is_nan());
 }
 
 #[test]

@@ -32,6 +32,9 @@ pub fn section(decoded: &Decoded) -> Result<Markup> {
     Ok(html! {
         p {
             "Coloured bars are the data, each observation counted by its posterior for the state. The black line or dots are what the state's fitted distribution expects."
+            @if groups.iter().any(|group| group[0].support() != Support::Symbols && !is_proportion(&group[0])) {
+                " A histogram may leave off " (100.0 * TAIL) "% of the data at each end."
+            }
             @if observations > SAMPLE { " The bars come from " (grouped(SAMPLE)) " evenly spread observations." }
             (decoded.states.left_out())
             (left_out("first", groups.iter().map(|group| group.len()).sum(), decoded.columns.len(), "column"))
@@ -217,11 +220,11 @@ impl Panels<'_> {
             let width = if low == 0.0 { 1.0 } else { 0.01 * low.abs() };
             (low - width / 2.0, width, 1.0)
         };
-        let (mut shares, mut zeros, mut outside) = (vec![0.0; bins as usize], 0.0, 0.0);
+        let (mut shares, mut zeros) = (vec![0.0; bins as usize], 0.0);
         for &(row, x) in values {
             *match x {
                 0.0 if has_zeros => &mut zeros,
-                _ if x < low || x > high => &mut outside,
+                _ if x < low || x > high => continue,
                 _ => &mut shares[((x - first) / width).min(bins - 1.0) as usize],
             } += self.weight(row, state) / total;
         }
@@ -252,9 +255,7 @@ impl Panels<'_> {
                 probability(cumulative(0.0))
             ));
         }
-        if outside >= 5e-4 {
-            remarks.push(format!("{:.1}% lies off the axis.", 100.0 * outside));
-        }
+
         (plot, remarks.join(" "))
     }
 }

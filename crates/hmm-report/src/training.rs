@@ -27,7 +27,7 @@ pub fn curve(trace: &[f64]) -> Result<Markup> {
     plot.add(Mark::Dots(points, 2.0), INK);
     Ok(html! {
         p {
-            "On the training data, the log-likelihood went from " (format!("{:.3} to {last:.3}", trace[0])) " in "
+            "On the training data, with its labels if it had any, the log-likelihood went from " (format!("{:.3} to {last:.3}", trace[0])) " in "
             (counted(updates, "update")) ". The last changed it by " (figure(last - before))
             ". A flat end means a local maximum, which need not be the best one."
         }

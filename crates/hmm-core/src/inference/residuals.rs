@@ -4,7 +4,7 @@
 //! its own, u is drawn uniformly between P(X < xₜ) and P(X ≤ xₜ). Under the true model a column's residuals are
 //! independent N(0, 1). Those of different columns at the same step need not be independent.
 
-use std::f64::consts::SQRT_2;
+use std::f64::consts::{PI, SQRT_2};
 
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
@@ -89,7 +89,8 @@ impl Packed {
     }
 
     /// For each of the model's first `columns` columns, the pseudo-residual at each of `rows`, given all that comes
-    /// before it in its sequence. It is NaN where the value is missing or the family has no distribution function.
+    /// before it in its sequence. It is NaN for a missing value, an angle of ±π, or a family with no distribution
+    /// function.
     ///
     /// The random draws depend only on `seed`, the column and the row. Fails if a sequence is impossible.
     pub fn residuals(&self, model: &Model, columns: usize, rows: &[usize], seed: u64) -> Result<Vec<Vec<f64>>> {
@@ -107,8 +108,9 @@ impl Packed {
             let (bounds, key) = (observed.bounds(), keys.random::<u64>());
             let residual = |(&row, prediction): (&usize, &Vec<f64>)| {
                 let x = observed.value(row);
-                if x.is_nan() {
-                    return x;
+                // An angle of exactly ±π is both the least and the greatest value, so it has no rank.
+                if x.is_nan() || observed.support() == Support::Angles && (x.abs() - PI).abs() < 1e-6 {
+                    return f64::NAN;
                 }
                 let draw: f64 = Random::seed_from_u64(key.wrapping_add(row as u64)).random();
                 let share = |(state, weight): (usize, &f64)| {
