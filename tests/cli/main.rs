@@ -5,6 +5,7 @@ mod cases;
 mod commands;
 mod docs;
 mod real_data;
+mod report;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
