@@ -199,3 +199,23 @@ const HUGE: [(f64, f64, f64, f64); 4] = [
     (3e0, 1e8, 6e2, -2586.1061831371017),
     (9e2, 1e8, 2e1, -806.2838493177572),
 ];
+
+#[test]
+fn distribution_functions_of_large_counts_equal_sums_of_their_masses() {
+    for (spec, values) in [
+        ("poisson", &[&[4e5][..]][..]),
+        ("negative-binomial", &[&[4e5], &[1e8]]),
+        ("negative-binomial", &[&[4e5], &[3e4]]),
+    ] {
+        let model = Model::new(vec![1.0], vec![1.0], vec![emission(spec, 1, 1, values)]).unwrap();
+        let counts: Vec<_> = (380_000..=400_300).map(|count| [f64::from(count)]).collect();
+        let sum: f64 = model
+            .score(&Corpus::from_numbers(&counts).unwrap())
+            .unwrap()
+            .per_sequence
+            .iter()
+            .map(|log| log.exp())
+            .sum();
+        assert_close(&[model.factors()[0].emission().cumulative(0, 0, 400_300.0)], &[sum], 1e-6, spec);
+    }
+}

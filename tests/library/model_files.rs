@@ -100,3 +100,20 @@ fn shared_values_may_be_written_once() {
             .contains("same for every column")
     );
 }
+
+/// Every later release must go on reading these files, so they are never rewritten.
+#[test]
+fn the_stored_samples_of_version_1_open_whole() {
+    let directory = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats");
+    let [json, binary] = ["v1.json", "v1.bin"].map(|name| ModelFile::load(&directory.join(name), &families()).unwrap());
+    assert!(json.model.parameters().eq(binary.model.parameters()) && json.provenance == binary.provenance);
+    for ModelFile { model, provenance, .. } in [json, binary] {
+        assert_eq!((model.factors().len(), model.names().unwrap()), (12, &["calm".to_owned(), "wild".to_owned()][..]));
+        assert_eq!((model.transitions(), model.free_parameters()), (&[0.9, 0.1, 0.30000000000000004, 0.7][..], 56));
+        assert_eq!(model.parameter("degrees_of_freedom").unwrap().values, [3.0, 30.0]);
+        assert_eq!(
+            (provenance.sequence.as_deref(), provenance.share, provenance.trace),
+            (Some("id"), Some(0.25), vec![-20.5, -10.25])
+        );
+    }
+}

@@ -16,7 +16,8 @@ use rand_distr::Distribution;
 use statrs::function::beta::beta_reg;
 
 use crate::columnwise::Columns;
-use crate::special::{ascend, ln_less_digamma, ln_mass_at_mean, ln_ratio};
+use crate::gaussian::Normal;
+use crate::special::{ascend, gamma_tail, ln_less_digamma, ln_mass_at_mean, ln_ratio};
 use crate::{Cell, Coefficients, Columnwise, Terms, Univariate, poisson};
 
 /// Independent overdispersed counts. The parameters are `means` and `sizes`, by state and column.
@@ -273,6 +274,18 @@ impl Univariate for Large {
 
     fn cumulative(parameters: &[f64], x: f64) -> f64 {
         let (mean, size) = (parameters[MEAN], parameters[SIZE]);
-        if x < 0.0 { 0.0 } else { beta_reg(size, x.floor().min(1e300) + 1.0, size / (size + mean)) }
+        let next = x.floor().min(1e300) + 1.0;
+        // The library's continued fraction stops before it converges when both arguments are large.
+        match x {
+            ..0.0 => 0.0,
+            _ if mean == 0.0 => 1.0,
+            _ if size.min(next) >= 1e4 => {
+                // Paulson's normal approximation, which is then good to 1e-6.
+                let (root, of_size, of_count) = ((next / mean).cbrt(), (9.0 * size).recip(), (9.0 * next).recip());
+                Normal::cumulative(&[1.0 - of_size, of_size + of_count * root * root], (1.0 - of_count) * root)
+            }
+            1e10.. => 1.0 - gamma_tail(size, next * size / mean),
+            _ => beta_reg(size, next, size / (size + mean)),
+        }
     }
 }
