@@ -4,9 +4,11 @@ use std::fmt;
 
 use hmm_core::emission::NEGLIGIBLE;
 use hmm_core::vector::{Lanes, Tile, TileMut, WIDTH, outer_products};
-use hmm_core::{Collector, Model, Packed, Result, Smoothed};
+use hmm_core::{Collector, Model, Packed, Packing, Random, Result, Smoothed, Unseen};
+use rand::SeedableRng;
 
 use crate::climb::Point;
+use crate::starts::sample;
 
 /// A state that explains fewer observations than this share of one is unused.
 const UNUSED: f64 = 1e-3;
@@ -168,6 +170,23 @@ impl Redundancy {
         };
         (0..states).filter_map(flaw).collect()
     }
+}
+
+/// A point's flaws. States that differ on a sample differ on the whole corpus, which saves most fits a pass over it.
+pub(crate) fn find_flaws(point: &Point, packed: &Packed) -> Result<Vec<Flaw>> {
+    let rows = 8192.max(200 * point.model.states());
+    if let Some(sample) = sample(packed.corpus(), rows, &mut Random::seed_from_u64(0))? {
+        let sample = Packed::new(
+            &point.model,
+            &sample,
+            Packing { unseen: Unseen::Missing, labels: true, ..Packing::default() },
+        )?;
+        // A stretch from the middle of a sequence may be impossible as the start of one.
+        if Redundancy::new(point, &sample).is_ok_and(|redundancy| redundancy.flaws().is_empty()) {
+            return Ok(Vec::new());
+        }
+    }
+    Ok(Redundancy::new(point, packed)?.flaws())
 }
 
 /// The warnings about a point, given its flaws. `shown` is its model with the states in their final `order`.
