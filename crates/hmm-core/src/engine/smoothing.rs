@@ -147,7 +147,7 @@ impl<R: Semiring> Walk<'_, R> {
             encoded[lane / WIDTH].0[lane % WIDTH] = R::encode(weight);
         }
         self.space.cursor.carried.fill(Lanes::all(R::ZERO));
-        let matrix = &self.chain.backward;
+        let (matrix, onward) = (&self.chain.backward, self.onward(&steps));
         for chunk in parts(steps.clone(), self.smoothing_chunk()).rev() {
             let span = |from: &Range<usize>, origin: usize| (from.start - origin) * pitch..(from.end - origin) * pitch;
             room(&mut self.space.posteriors, chunk.len() * pitch);
@@ -186,7 +186,7 @@ impl<R: Semiring> Walk<'_, R> {
                 batch: self.batch,
                 matrix,
                 linear: R::LINEAR,
-                onward: if steps.start > 0 { -steps.len().cast_signed() } else { self.batch[0].length.cast_signed() },
+                onward,
                 before: tile(&alphas[span(&chunk, steps.start)]),
                 after: tile(&likelihoods[span(&chunk, steps.start)]),
                 posteriors,

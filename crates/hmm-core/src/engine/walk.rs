@@ -97,6 +97,20 @@ impl<R: Semiring> Walk<'_, R> {
         self.packed.window.unwrap_or_else(|| steps.max(self.length().isqrt()))
     }
 
+    /// The windows of a batch of `length` steps. One that is only a little too long stays whole.
+    fn windows(&self, length: usize) -> impl DoubleEndedIterator<Item = Range<usize>> + Clone + use<R> {
+        let window = self.window();
+        parts(0..length, if length <= window + window / 4 { length } else { window })
+    }
+
+    /// How many steps on, in the packed corpus, the window that is run after this one begins.
+    pub fn onward(&self, window: &Range<usize>) -> isize {
+        match self.packed.layout.batches.get(self.index + 1) {
+            Some(next) if window.start == 0 => (self.length() + self.windows(next[0].length).next_back().map_or(0, |last| last.start)).cast_signed(),
+            _ => -window.len().cast_signed(),
+        }
+    }
+
     /// The most steps scored in one call: few enough to be in the cache still when the recursion reads them.
     pub fn chunk(&self) -> usize {
         self.fitting(192 << 10).clamp(2, CHUNK)
@@ -262,12 +276,12 @@ impl<R: Semiring> Walk<'_, R> {
         overlap: Option<usize>,
         mut visit: impl FnMut(&mut Self, Range<usize>, Evidence) -> bool,
     ) -> Option<Evidence> {
-        let window = self.window();
-        if self.length() <= window + window / 4 {
+        let (window, windows) = (self.window(), self.windows(self.length()));
+ if windows.clone().nth(1).is_none() {
             let evidence = self.advance(0..self.length(), message, true);
             return visit(self, 0..self.length(), evidence).then_some(evidence);
         }
-        let windows = parts(0..self.length(), window);
+        
         let overlap = overlap.filter(|&overlap| 2 * overlap <= window);
         let mut checkpoints = vec![message.clone()];
         for steps in windows.clone().filter(|steps| overlap.is_none() && steps.end < self.batch[0].length) {
