@@ -8,8 +8,8 @@ use hmm_em::Fit;
 use hmm_io::data::{self, Dataset, Format, Layout, ReadOptions, Request};
 use hmm_io::model::{ModelFile, Provenance};
 
+use crate::Context;
 use crate::args::{DataArgs, ModelArgs, Start};
-use crate::{Context, specs};
 
 pub fn load(path: &Path, context: &Context) -> Result<ModelFile> {
     let file = ModelFile::load(path, &context.families)?;
@@ -80,7 +80,7 @@ impl DataArgs {
             .map_err(|error| anyhow!("the model's layout: {error}"))?);
 
         let of_factor = |factor: &'_ hmm_core::emission::Factor| {
-            let kind = specs::kind(factor.family().as_ref());
+            let kind = data::Kind::of(factor.family().as_ref());
             factor.schema().columns.iter().map(move |name| Request { columns: name.clone(), kind }).collect::<Vec<_>>()
         };
         let own: Vec<_> = file.model.factors().iter().flat_map(of_factor).collect();

@@ -11,7 +11,6 @@ mod commands;
 mod console;
 mod input;
 mod rows;
-mod specs;
 mod tables;
 
 use std::io;

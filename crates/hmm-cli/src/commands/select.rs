@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 use clap::{Args, ValueEnum};
 use hmm_em::{Candidate, Choice, Criterion, Selection, Selector};
-use hmm_io::data::{Dataset, ReadOptions};
+use hmm_io::data::{Dataset, ReadOptions, Spec};
 
 use hmm_report::comparison;
 use serde_json::{Value, json};
@@ -16,7 +16,6 @@ use super::report::{Page, with_cells};
 use crate::args::{DataArgs, TrainingArgs};
 use crate::console::{Interrupted, check_output, emit, emit_json, number, printable};
 use crate::input::{self, locate};
-use crate::specs::Spec;
 use crate::tables::table;
 use crate::{Context, usage};
 
@@ -79,7 +78,7 @@ impl Select {
             return Err(usage("--report and --output name the same file"));
         }
         let specs = Spec::parse_all(&self.family, self.data.columns.as_deref(), &context.families)?;
-        let requests = specs.iter().map(Spec::request).collect::<Result<_>>()?;
+        let requests = specs.iter().map(Spec::request).collect::<Result<_, _>>()?;
         let options = ReadOptions { weights: self.training.weights.clone(), ..self.data.options(requests) };
         let options = if self.report.is_some() { with_cells(options) } else { options };
         let dataset = self.data.read(&options, context)?;

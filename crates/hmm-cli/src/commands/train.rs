@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::Args;
 use hmm_core::Unseen;
 use hmm_em::{ClassFit, Fit, Group, Settings, Stop, Trainer};
-use hmm_io::data::{Dataset, ReadOptions};
+use hmm_io::data::{Dataset, ReadOptions, Spec};
 use hmm_io::model::ModelFile;
 use serde_json::{Value, json};
 
@@ -16,7 +16,6 @@ use super::show;
 use crate::args::{DataArgs, TrainingArgs};
 use crate::console::{Interrupted, check_output, emit, emit_json, number};
 use crate::input::{self, locate};
-use crate::specs::Spec;
 use crate::tables::table;
 use crate::{Context, usage};
 
@@ -163,7 +162,7 @@ impl Train {
         let init = self.init.as_deref().map(|path| input::load(path, context)).transpose()?;
         let options = match &init {
             Some(init) => self.check_agreement(init, states, &specs).and_then(|()| self.data.options_for(init))?,
-            None => self.data.options(specs.iter().map(Spec::request).collect::<Result<_>>()?),
+            None => self.data.options(specs.iter().map(Spec::request).collect::<Result<_, _>>()?),
         };
         let options = ReadOptions {
             class: self.by.clone(),

@@ -25,6 +25,7 @@ mod plan;
 mod records;
 mod schema;
 mod sequences;
+mod specs;
 mod strings;
 mod time;
 
@@ -35,6 +36,7 @@ pub use error::{DataError, Location};
 pub use live::{Live, Observation, Value};
 pub use options::{BlankLines, Format, Kind, Layout, ReadOptions, Request, Tokens};
 pub use records::write_cell;
+pub use specs::Spec;
 
 use assemble::Assembler;
 

@@ -2,20 +2,26 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
 use hmm_core::emission::{Families, Family, Support};
-use hmm_io::data::{Kind, Request};
+use hmm_core::{Error, Result};
 
-use crate::usage;
+use super::head::Head;
+use super::{Format, Kind, Request};
 
-/// Some columns, as the user wrote them, and the families offered for them. None leaves the choice to their values.
+/// Some columns and the families offered for them.
+#[derive(Clone, Debug)]
 pub struct Spec {
+    /// The columns, as the user wrote them.
     pub columns: String,
+    /// The families. None leaves the choice to the columns' values.
     pub families: Vec<Arc<dyn Family>>,
 }
 
-pub fn kind(family: &dyn Family) -> Kind {
-    if family.support() == Support::Symbols { Kind::Symbols } else { Kind::Numbers }
+impl Kind {
+    /// What a family needs its columns read as.
+    pub fn of(family: &dyn Family) -> Self {
+        if family.support() == Support::Symbols { Self::Symbols } else { Self::Numbers }
+    }
 }
 
 impl Spec {
@@ -39,11 +45,20 @@ impl Spec {
         Ok(specs)
     }
 
+    /// The names that its list of columns stands for, in a table with this header.
+    pub fn among(&self, header: &[String]) -> Result<Vec<String>> {
+        let head = Head::named(Format::Csv, "a table", header.to_vec());
+        let find = |name: &String| head.find(name).map(|column| header[column].clone());
+        let names = head.expand(&self.columns).and_then(|names| names.iter().map(find).collect());
+        names.map_err(|fault| Error::Corpus(fault.to_string()))
+    }
+
+    /// How to read its columns.
     pub fn request(&self) -> Result<Request> {
-        let kind = self.families.first().map_or(Kind::Auto, |family| kind(family.as_ref()));
-        if self.families.iter().any(|family| self::kind(family.as_ref()) != kind) {
-            return Err(usage(
-                "a column is read either as symbols or as numbers, so a probability mass over the one cannot be ranked against a likelihood of the other",
+        let kind = self.families.first().map_or(Kind::Auto, |family| Kind::of(family.as_ref()));
+        if self.families.iter().any(|family| Kind::of(family.as_ref()) != kind) {
+            return Err(Error::Settings(
+                "a column is read either as symbols or as numbers, so a probability mass over the one cannot be ranked against a likelihood of the other".into(),
             ));
         }
         Ok(Request { columns: self.columns.clone(), kind })
