@@ -13,7 +13,7 @@ use hmm_core::Model;
 use hmm_core::emission::Families;
 use serde::{Deserialize, Serialize};
 
-use self::record::Record;
+pub use self::record::{Array, EmissionRecord, Record};
 use crate::output::{self, WriteError};
 
 /// The version of both formats that this release writes.

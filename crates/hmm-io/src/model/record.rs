@@ -13,28 +13,42 @@ const EXACT: f64 = 1e-9;
 /// Sums this close to 1 are taken for rounded figures, such as three times 0.33.
 const ROUNDED: f64 = 0.021;
 
+/// A model that has not been validated.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Record {
+pub struct Record {
+    /// The states' names.
     pub states: Option<Vec<String>>,
     /// `start` and `transitions`.
     pub chain: Vec<Array>,
+    /// One for each group of columns.
     pub emissions: Vec<EmissionRecord>,
+    /// Where it came from.
     pub provenance: Provenance,
 }
 
+/// A family with its columns and parameters.
 #[derive(Serialize, Deserialize)]
-pub(super) struct EmissionRecord {
+pub struct EmissionRecord {
+    /// The family's name.
     pub family: String,
+    /// The family's options.
     pub options: Vec<(String, String)>,
+    /// The columns' names.
     pub columns: Vec<String>,
+    /// The alphabet, for a column of symbols.
     pub symbols: Vec<String>,
+    /// The parameters, in any order.
     pub arrays: Vec<Array>,
 }
 
+/// One parameter.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Array {
+pub struct Array {
+    /// Its name.
     pub name: String,
+    /// The length of each axis. One along which the values are shared may be left out.
     pub axes: Vec<usize>,
+    /// Its entries, in row-major order.
     pub values: Vec<f64>,
     /// The entries held fixed, each as an index on the leading axes. An empty index is the whole array.
     pub frozen: Vec<Vec<usize>>,
@@ -138,6 +152,7 @@ fn parameters(
 }
 
 impl Record {
+    /// The contents of `file`.
     pub fn of(file: &ModelFile) -> Self {
         let emission = |factor: &Factor| EmissionRecord {
             family: factor.family().name().into(),
@@ -154,6 +169,7 @@ impl Record {
         }
     }
 
+    /// Validates the model, renormalising rounded probabilities.
     pub fn into_file(self, families: &Families) -> Result<ModelFile> {
         let start = self
             .chain
