@@ -74,7 +74,7 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    pub fn observe(&self, Progress { searching, iteration, log_likelihood }: Progress) -> ControlFlow<()> {
+    pub fn observe(&self, Progress { searching, iteration, log_likelihood, .. }: Progress) -> ControlFlow<()> {
         if !self.bar.is_hidden() {
             let stage = if searching { "comparing starts".into() } else { format!("update {iteration}") };
             self.bar.set_position(if searching { 0 } else { iteration as u64 });

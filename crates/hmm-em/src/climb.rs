@@ -129,10 +129,11 @@ impl Climb {
     /// Updates until the run is over or has had `e_steps` E-steps in all.
     pub fn run(&mut self, problem: &Problem, e_steps: usize, searching: bool) -> Result<()> {
         while self.e_steps < e_steps && self.stop(problem).is_none() {
+            let before = self.point.log_likelihood;
             self.update(problem)?;
-            self.trace.push(self.point.log_likelihood);
-            let progress =
-                Progress { searching, iteration: self.trace.len() - 1, log_likelihood: self.point.log_likelihood };
+            let (iteration, log_likelihood) = (self.trace.len(), self.point.log_likelihood);
+            self.trace.push(log_likelihood);
+            let progress = Progress { searching, iteration, log_likelihood, gain: log_likelihood - before };
             if (problem.watch.observer)(progress).is_break() {
                 problem.watch.interrupted.store(true, Ordering::Relaxed);
             }

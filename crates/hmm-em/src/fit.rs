@@ -36,6 +36,8 @@ pub struct Progress {
     pub iteration: usize,
     /// Its log-likelihood now.
     pub log_likelihood: f64,
+    /// What this update added to it.
+    pub gain: f64,
 }
 
 /// A trained model and the story of its training.
