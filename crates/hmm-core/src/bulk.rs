@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use crate::hints;
+pub use crate::hints::zeros;
 use crate::vector::WIDTH;
 
 /// Entries worth a task of their own.
@@ -40,7 +40,7 @@ pub fn cached<T>(cell: &OnceLock<T>, build: impl FnOnce() -> T) -> &T {
 
 /// A copy of `list`.
 pub fn copy(list: &[f64]) -> Vec<f64> {
-    let mut copy = hints::zeros(list.len());
+    let mut copy = zeros(list.len());
     for_parts(&mut copy, 1, |first, part| part.copy_from_slice(&list[first..][..part.len()]));
     copy
 }

@@ -20,7 +20,7 @@ pub(crate) fn prefetch<T>(address: *const T, bytes: usize) {
 /// A large list of zeros, in huge pages where the system grants them.
 ///
 /// Filling a fresh list otherwise takes a page fault every 4 kB, which costs more than computing posteriors does.
-pub(crate) fn zeros<T: Copy + Default>(length: usize) -> Vec<T> {
+pub fn zeros<T: Copy + Default>(length: usize) -> Vec<T> {
     let list = vec![T::default(); length];
     #[cfg(target_os = "linux")]
     {
