@@ -1,0 +1,123 @@
+//! Questions to ask of a model.
+
+use hmm_core::emission::Support;
+use hmm_core::{Packing, Posteriors, Random, Scores, Unseen, Values, limits};
+use hmm_emissions::draw_multinomial;
+use numpy::{PyArray1, PyArray2, PyArrayMethods};
+use pyo3::prelude::*;
+use rand::SeedableRng;
+use rayon::prelude::*;
+
+use crate::corpus::Corpus;
+use crate::model::Model;
+use crate::threads::Threads;
+
+type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+
+pub fn unseen(skip: bool) -> Unseen {
+    if skip { Unseen::Missing } else { Unseen::Refuse }
+}
+
+/// A corpus checked against a model, and laid out for it.
+#[pyclass(frozen, module = "hmmfit._native")]
+pub struct Packed {
+    inner: hmm_core::Packed,
+    model: hmm_core::Model,
+    threads: Threads,
+}
+
+/// The states' probabilities, and then for each column its mean and quantiles, or its likeliest symbols.
+type Step = (Vec<f64>, Vec<(f64, Vec<f64>)>, Vec<Vec<(String, f64)>>);
+
+#[pymethods]
+impl Packed {
+    #[new]
+    fn new(py: Python, model: &Model, corpus: &Corpus, skip_unseen: bool) -> PyResult<Self> {
+        let (model, threads) = (model.0.model.clone(), corpus.threads);
+        let packing = Packing { unseen: unseen(skip_unseen), labels: true, ..Packing::default() };
+        Ok(Self { inner: threads.run(py, || hmm_core::Packed::new(&model, &corpus.inner, packing))?, model, threads })
+    }
+
+    #[getter]
+    fn unseen(&self) -> usize {
+        self.inner.unseen()
+    }
+
+    fn score<'py>(&self, py: Python<'py>) -> PyResult<(f64, Vector<'py, f64>)> {
+        let scores = self.threads.run(py, || self.inner.score(&self.model))?;
+        Ok((scores.log_likelihood, PyArray1::from_vec(py, scores.per_sequence)))
+    }
+
+    fn viterbi<'py>(&self, py: Python<'py>) -> PyResult<(f64, Vector<'py, u16>)> {
+        let paths = self.threads.run(py, || self.inner.viterbi(&self.model))?;
+        let total = Scores::new(self.inner.corpus(), paths.log_probabilities).log_likelihood;
+        Ok((total, PyArray1::from_vec(py, paths.states)))
+    }
+
+    fn posteriors<'py>(&self, py: Python<'py>, filtered: bool) -> PyResult<(f64, Bound<'py, PyArray2<f64>>)> {
+        let method = if filtered { hmm_core::Packed::filter } else { hmm_core::Packed::posteriors };
+        let Posteriors { probabilities, states, scores } = self.threads.run(py, || method(&self.inner, &self.model))?;
+        let shape = [probabilities.len() / states, states];
+        Ok((scores.log_likelihood, PyArray1::from_vec(py, probabilities).reshape(shape)?))
+    }
+
+    /// `steps` steps for each sequence in turn.
+    fn forecast(&self, py: Python, steps: usize, levels: Vec<f64>, top: usize) -> PyResult<Vec<Step>> {
+        const MOST_STEPS: usize = 10_000_000;
+        let describe = |step: hmm_core::Forecast| {
+            let (mut numbers, mut symbols) = (Vec::new(), Vec::new());
+            for (index, factor) in self.model.factors().iter().enumerate() {
+                if factor.family().support() == Support::Symbols {
+                    symbols.push(step.likeliest(index, top).into_iter().map(|(name, p)| (name.into(), p)).collect());
+                    continue;
+                }
+                for column in 0..factor.schema().columns.len() {
+                    let quantiles = levels.iter().map(|&level| step.quantile(index, column, level));
+                    numbers.push((step.mean(index, column), quantiles.collect()));
+                }
+            }
+            (step.states, numbers, symbols)
+        };
+        self.threads.run(py, || {
+            limits::check("steps of forecasts", steps.saturating_mul(self.inner.corpus().sequences()), MOST_STEPS)?;
+            let finals = self.inner.final_states(&self.model)?;
+            Ok(finals.par_iter().flat_map_iter(|last| self.model.forecast(last).take(steps).map(describe)).collect())
+        })
+    }
+}
+
+/// Draws a sequence: its states, and a row of values for each, with a symbol as its index.
+/// `trials` is the total of each row of a multinomial model.
+#[pyfunction]
+pub fn sample<'py>(
+    py: Python<'py>,
+    model: &Model,
+    length: usize,
+    seed: u64,
+    trials: Option<u64>,
+    threads: usize,
+) -> PyResult<(Vector<'py, u16>, Vector<'py, f64>)> {
+    const MOST_VALUES: usize = 2_000_000_000;
+    let model = &model.0.model;
+    let width: usize = model.factors().iter().map(|factor| factor.schema().columns.len()).sum();
+    let (states, rows) = Threads(threads).run(py, || {
+        limits::check("sampled values", length.saturating_mul(width), MOST_VALUES)?;
+        let (sample, mut random) = (model.sample(&[length], seed)?, Random::seed_from_u64(!seed));
+        let mut rows = vec![0.0; length * width];
+        for (step, row) in rows.chunks_exact_mut(width).enumerate() {
+            if let Some(trials) = trials {
+                let probabilities = model.factors()[0].parameters()[0].of_state(sample.states[step].into());
+                draw_multinomial(probabilities, trials, &mut random, row);
+                continue;
+            }
+            for (cell, column) in row.iter_mut().zip(sample.corpus.columns()) {
+                *cell = match column.values() {
+                    Values::Numbers(numbers) => numbers.values()[step],
+                    Values::Symbols(symbols) => f64::from(symbols.codes().get(step) - 1),
+                };
+            }
+        }
+        Ok((sample.states, rows))
+    })?;
+    Ok((PyArray1::from_vec(py, states), PyArray1::from_vec(py, rows)))
+}

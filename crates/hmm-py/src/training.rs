@@ -1,0 +1,211 @@
+//! Training and selection.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hmm_core::emission::Prior;
+use hmm_core::{Error, Result};
+use hmm_em::{Choice, Criterion, Progress, Selector, Settings, Stop, Topology, Trainer};
+use hmm_emissions::families;
+use hmm_io::model::{ModelFile, Provenance};
+use pyo3::exceptions::PyBaseException;
+use pyo3::prelude::*;
+
+use crate::corpus::{Corpus, Group};
+use crate::inference::unseen;
+use crate::model::Model;
+use crate::value_error;
+
+/// The attributes of `hmmfit._training.Options`.
+#[derive(FromPyObject)]
+pub struct Options {
+    max_iterations: Option<usize>,
+    tolerance: Option<f64>,
+    /// hmmlearn's rule: make one more update after the first that gains less than this.
+    least_gain: Option<f64>,
+    plain: bool,
+    restarts: Option<usize>,
+    seed: u64,
+    pseudocount: f64,
+    min_count: usize,
+    freeze: Vec<String>,
+    topology: String,
+    stationary: bool,
+    priors: Vec<(String, Vec<f64>, Vec<f64>)>,
+    skip_unseen: bool,
+    show: Option<Py<PyAny>>,
+}
+
+impl Options {
+    fn settings(&self) -> Result<Settings> {
+        let defaults = Settings::default();
+        let prior = |(parameter, sums, counts)| Prior { parameter, sums, counts };
+        Ok(Settings {
+            max_iterations: self.max_iterations.unwrap_or(defaults.max_iterations),
+            tolerance: self.tolerance.unwrap_or(defaults.tolerance),
+            plain: self.plain,
+            restarts: self.restarts,
+            seed: self.seed,
+            pseudocount: self.pseudocount,
+            min_count: self.min_count,
+            freeze: self.freeze.clone(),
+            topology: match &self.topology[..] {
+                "ergodic" => Topology::Ergodic,
+                "left-right" => Topology::LeftRight,
+                "left-right-skips" => Topology::LeftRightSkips,
+                other => {
+                    let cause = format!("topology is {other:?}, not ergodic, left-right or left-right-skips");
+                    return Err(Error::Settings(cause));
+                }
+            },
+            stationary: self.stationary,
+            priors: self.priors.iter().cloned().map(prior).collect(),
+            unseen: unseen(self.skip_unseen),
+        })
+    }
+}
+
+/// A fit as a dictionary. `hmmfit._native.Fit` types it.
+#[derive(IntoPyObject)]
+pub struct Fit {
+    model: Model,
+    trace: Vec<f64>,
+    converged: bool,
+    parameters: usize,
+    warnings: Vec<String>,
+}
+
+impl Fit {
+    fn new(fit: &hmm_em::Fit, corpus: &Corpus, options: &Options) -> Self {
+        let sequences = options.freeze.iter().all(|name| name != "start").then_some(corpus.inner.sequences() as u64);
+        let provenance = Provenance { sequences, trace: fit.trace.clone(), ..Provenance::default() };
+        Self {
+            model: Model(ModelFile { provenance, ..fit.model.clone().into() }),
+            trace: fit.trace.clone(),
+            converged: fit.stop == Stop::Converged,
+            parameters: fit.parameters,
+            warnings: fit.warnings.iter().map(ToString::to_string).collect(),
+        }
+    }
+}
+
+fn choice((columns, specs): Group) -> Result<Choice> {
+    Ok(Choice { columns, families: specs.iter().map(|spec| families().find(spec)).collect::<Result<_>>()? })
+}
+
+/// A model of the right form for the corpus, with placeholder values.
+#[pyfunction]
+pub fn template(
+    py: Python,
+    corpus: &Corpus,
+    states: Option<usize>,
+    groups: Vec<Group>,
+    options: Options,
+) -> PyResult<Model> {
+    corpus.threads.run(py, || {
+        let mut settled = Vec::new();
+        for group in groups {
+            let Choice { columns, families: offered } = choice(group)?;
+            match &offered[..] {
+                [] => settled.extend(hmm_em::Group::by_values(&corpus.inner, &columns, &families())?),
+                [family] => settled.push(hmm_em::Group { columns, family: family.clone() }),
+                _ => {
+                    let cause = "two families are given for the same columns; write COLUMNS=NAME for each, or compare them with hmmfit.select";
+                    return Err(Error::Settings(cause.into()));
+                }
+            }
+        }
+        Ok(Model(Trainer::mixed(states, settled).with(options.settings()?).template(&corpus.inner)?.into()))
+    })
+}
+
+/// Goes on from `model` if it is the `start`, and otherwise fits its form afresh around the frozen parameters.
+/// Also returns the exception that cut the fit short, if one did.
+#[pyfunction]
+pub fn fit(
+    py: Python,
+    model: &Model,
+    corpus: &Corpus,
+    start: bool,
+    options: Options,
+) -> PyResult<(Fit, Option<Py<PyBaseException>>)> {
+    let (stalled, converged) = (AtomicBool::new(false), AtomicBool::new(false));
+    let (fit, exception) = corpus.threads.watch(py, options.show.as_ref(), |observer| {
+        let model = model.0.model.clone();
+        let trainer = if start {
+            Trainer::from_model(model)
+        } else {
+            // Freezing in the model itself keeps the states in their order.
+            Trainer::from_template(options.freeze.iter().try_fold(model, |model, name| model.freeze(name, &[]))?)
+        };
+        trainer.with(options.settings()?).fit_observed(&corpus.inner, &|progress: Progress| {
+            let last = stalled.swap(options.least_gain.is_some_and(|least| progress.gain < least), Ordering::Relaxed);
+            converged.store(last, Ordering::Relaxed);
+            observer(progress)?;
+            if last { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })
+    })?;
+    let mut fit = Fit::new(&fit, corpus, &options);
+    fit.converged |= converged.into_inner();
+    Ok((fit, exception.map(|exception| exception.into_value(py))))
+}
+
+/// The fields of `hmmfit.Candidate`, and its fit.
+#[derive(IntoPyObject)]
+pub struct Candidate {
+    family: String,
+    states: usize,
+    aic: f64,
+    bic: f64,
+    icl: f64,
+    held_out: Option<f64>,
+    distance: Option<f64>,
+    fit: Fit,
+}
+
+/// The fitted candidates from the best down, and then notes, which include the failures.
+#[pyfunction]
+pub fn select(
+    py: Python,
+    corpus: &Corpus,
+    states: (usize, usize),
+    groups: Vec<Group>,
+    criterion: (String, usize),
+    options: Options,
+) -> PyResult<(Vec<Candidate>, Vec<String>)> {
+    let (selection, exception) = corpus.threads.watch(py, options.show.as_ref(), |observer| {
+        let selector = Selector {
+            choices: groups.into_iter().map(choice).collect::<Result<_>>()?,
+            criterion: match &criterion.0.to_lowercase()[..] {
+                "bic" => Criterion::Bic,
+                "aic" => Criterion::Aic,
+                "icl" => Criterion::Icl,
+                "cv" => Criterion::CrossValidation(criterion.1),
+                other => return Err(Error::Settings(format!("criterion is {other:?}, not bic, aic, icl or cv"))),
+            },
+            settings: options.settings()?,
+            ..Selector::new(states.0..=states.1, families())
+        };
+        selector.select_observed(&corpus.inner, observer)
+    })?;
+    exception.map_or(Ok(()), Err)?;
+    let (mut candidates, mut notes) = (Vec::new(), selection.notes.clone());
+    for candidate in &selection.candidates {
+        let (family, states) = (candidate.family.clone(), candidate.states);
+        match &candidate.outcome {
+            Ok(hmm_em::Fitted { fit, icl, held_out }) => candidates.push(Candidate {
+                family,
+                states,
+                aic: fit.aic(),
+                bic: fit.bic(),
+                icl: *icl,
+                held_out: *held_out,
+                distance: selection.distance(candidate),
+                fit: Fit::new(fit, corpus, &options),
+            }),
+            Err(error) if candidates.is_empty() => return Err(value_error(error.clone())),
+            Err(error) => notes.push(format!("{family} with {states} state(s) failed: {error}")),
+        }
+    }
+    Ok((candidates, notes))
+}

@@ -1,0 +1,29 @@
+"""Fast, exact hidden Markov models.
+
+`HMM` is the estimator for any emission family, `select` compares families and state counts, and `hmmfit.hmm` has
+hmmlearn's five classes.
+"""
+
+from . import hmm
+from ._base import HMMWarning, NotFittedError
+from ._estimator import HMM
+from ._inference import Forecast
+from ._native import VERSION
+from ._selection import Candidate, Selection, select
+from ._training import Monitor
+
+__version__ = VERSION
+load = HMM.load
+
+__all__ = [
+    "HMM",
+    "Candidate",
+    "Forecast",
+    "HMMWarning",
+    "Monitor",
+    "NotFittedError",
+    "Selection",
+    "hmm",
+    "load",
+    "select",
+]

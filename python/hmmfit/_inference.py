@@ -1,0 +1,191 @@
+"""What a model says about data."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._base import Floats, Integers, Seed, one_of, real, seed, threads, warn, whole
+from ._native import Alphabet, Model, Packed
+from ._parameters import Parameters
+from ._table import Data, Table
+from ._values import Array
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The steps that follow each sequence. Everything is indexed by sequence and then step."""
+
+    states: Floats
+    """The probability of each state."""
+    means: dict[str, Floats]
+    """The expected value of each numeric column."""
+    quantiles: dict[str, Floats]
+    """Each numeric column's quantile at each level."""
+    symbols: dict[str, list[list[dict[str, float]]]]
+    """The likeliest symbols of each other column, with their probabilities."""
+
+
+class Inference(Parameters):
+    """The methods that need only parameters. They read `X`, `lengths`, `sequence` and `time` as `HMM.fit` does."""
+
+    algorithm: str
+    random_state: Seed
+    unseen: str | None
+
+    def _skips_unseen(self, by_default: bool) -> bool:
+        one_of("unseen", self.unseen, None, "error", "missing")
+        return by_default if self.unseen is None else self.unseen == "missing"
+
+    def _pack(self, *data: Any, skip_unseen: bool = True, model: Model | None = None) -> tuple[Table, Packed]:
+        compiled = self._compiled()
+        table = compiled.read(*data)
+        corpus = compiled.corpus(table, threads(self.n_jobs))
+        packed = Packed(model or compiled.model, corpus, self._skips_unseen(skip_unseen))
+        if packed.unseen:
+            warn([f"{packed.unseen} unseen symbol(s), which the model has never met, were treated as missing"])
+        return table, packed
+
+    def score(self, X: Data, lengths: Any = None, *, sequence: str | None = None, time: str | None = None) -> float:
+        """The log-likelihood of all the sequences; minus infinity if one is impossible."""
+        return self._pack(X, lengths, sequence, time, skip_unseen=False)[1].score()[0]
+
+    def score_sequences(
+        self, X: Data, lengths: Any = None, *, sequence: str | None = None, time: str | None = None
+    ) -> Floats:
+        """The log-likelihood of each sequence, in order of first appearance."""
+        return self._pack(X, lengths, sequence, time, skip_unseen=False)[1].score()[1]
+
+    def score_samples(
+        self, X: Data, lengths: Any = None, *, sequence: str | None = None, time: str | None = None
+    ) -> tuple[float, Floats]:
+        """What `score` and `predict_proba` return, from one pass."""
+        table, packed = self._pack(X, lengths, sequence, time, skip_unseen=False)
+        log_likelihood, posteriors = packed.posteriors(False)
+        return log_likelihood, table.restore(posteriors)
+
+    def predict_proba(
+        self, X: Data, lengths: Any = None, *, sequence: str | None = None, time: str | None = None
+    ) -> Floats:
+        """P(state | the whole sequence), with a row for each row of `X`."""
+        table, packed = self._pack(X, lengths, sequence, time)
+        return table.restore(packed.posteriors(False)[1])
+
+    def predict(
+        self, X: Data, lengths: Any = None, *, sequence: str | None = None, time: str | None = None
+    ) -> Integers:
+        """The state at each row of `X`, as `decode` finds it."""
+        return self.decode(X, lengths, sequence=sequence, time=time)[1]
+
+    def decode(
+        self,
+        X: Data,
+        lengths: Any = None,
+        algorithm: str | None = None,
+        *,
+        sequence: str | None = None,
+        time: str | None = None,
+    ) -> tuple[float, Integers]:
+        """ln P(data, path), and the path: the likeliest one ("viterbi"), or each step's likeliest state ("map")."""
+        one_of("algorithm", algorithm := algorithm or self.algorithm, "viterbi", "map")
+        table, packed = self._pack(X, lengths, sequence, time)
+        if algorithm == "viterbi":
+            log_probability, path = packed.viterbi()
+            return log_probability, table.restore(path.astype(np.int64))
+        states, compiled = packed.posteriors(False)[1].argmax(axis=1), self._compiled()
+        corpus = compiled.corpus(table, threads(self.n_jobs)).with_labels((Alphabet(compiled.model.states), states))
+        return Packed(compiled.model, corpus, True).score()[0], table.restore(states)
+
+    def _for_filtering(self, start: str | None) -> Model | None:
+        one_of("start", start, None, "fitted", "stationary")
+        model = None if start == "fitted" else self._compiled().model.stationary_start(start == "stationary")
+        if model is not None and start is None:
+            why = "starting from the stationary distribution, as the model was fitted to one sequence"
+            warn([f'{why}; start="fitted" or start="stationary" chooses'])
+        return model
+
+    def filter(
+        self,
+        X: Data,
+        lengths: Any = None,
+        *,
+        start: str | None = None,
+        sequence: str | None = None,
+        time: str | None = None,
+    ) -> Floats:
+        """P(state | the sequence so far), with a row for each row of `X`. It uses no future data.
+
+        `start` is "fitted" or "stationary". By default it is stationary for an ergodic model fitted to one sequence.
+        """
+        table, packed = self._pack(X, lengths, sequence, time, model=self._for_filtering(start))
+        return table.restore(packed.posteriors(True)[1])
+
+    def forecast(
+        self,
+        X: Data,
+        lengths: Any = None,
+        *,
+        steps: int = 1,
+        quantiles: Sequence[float] = (0.05, 0.5, 0.95),
+        top: int = 3,
+        start: str | None = None,
+        sequence: str | None = None,
+        time: str | None = None,
+    ) -> Forecast:
+        """The next `steps` steps of each sequence, with the `top` likeliest symbols. `start` is as in `filter`."""
+        levels, steps = [real("quantiles", level) for level in quantiles], whole("steps", steps, 1)
+        if not all(0 < level < 1 for level in levels):
+            raise ValueError(f"quantiles must lie between 0 and 1, not {quantiles!r}")
+        table, packed = self._pack(X, lengths, sequence, time, model=self._for_filtering(start))
+        states, numbers, symbols = zip(*packed.forecast(steps, levels, whole("top", top, 0)), strict=True)
+        shape, compiled = (len(table.lengths), steps), self._compiled()
+        forecast = Forecast(np.reshape(states, (*shape, -1)), {}, {}, {})
+        for name, column in zip(compiled.numeric, zip(*numbers, strict=True), strict=True):
+            forecast.means[name] = np.reshape([step[0] for step in column], shape)
+            forecast.quantiles[name] = np.reshape([step[1] for step in column], (*shape, len(levels)))
+        for name, column in zip(compiled.alphabets, zip(*symbols, strict=True), strict=True):
+            forecast.symbols[name] = [
+                [*map(dict, column[first : first + steps])] for first in range(0, len(column), steps)
+            ]
+        return forecast
+
+    def _trials(self) -> int | None:
+        """The total of each sampled row, where the user chooses it."""
+        return None
+
+    def sample(
+        self, n_samples: int = 1, random_state: Seed = None, currstate: int | None = None
+    ) -> tuple[Array, Integers]:
+        """Draw a sequence, from the state `currstate` if that is given: its observations, and its states."""
+        compiled, jobs = self._compiled(), threads(self.n_jobs)
+        model = compiled.model
+        if currstate is not None:
+            start = np.arange(len(model.states)) == whole("currstate", currstate, 0)
+            if not start.any():
+                raise ValueError(f"currstate is {currstate}, but the model has {len(start)} states")
+            model = model.with_arrays([("start", start.astype(np.float64))], jobs)
+        number = seed(self.random_state if random_state is None else random_state)
+        states, values = _native.sample(model, whole("n_samples", n_samples, 1), number, self._trials(), jobs)
+        named = [name for name, numbered in compiled.numbered.items() if numbered is None]
+        rows: Array = values.reshape(len(states), -1).astype(np.int64 if compiled.discrete else np.float64, copy=False)
+        rows = rows.astype(object) if named else rows
+        for name in named:
+            column = rows[:, compiled.columns.index(name)]
+            column[:] = np.array(compiled.alphabets[name].symbols(), dtype=object)[column.astype(np.int64)]
+        return rows, states.astype(np.int64)
+
+    def aic(self, X: Data, lengths: Any = None, *, sequence: str | None = None, time: str | None = None) -> float:
+        """Akaike's information criterion. Lower is better."""
+        return 2 * self.n_parameters_ - 2 * self.score(X, lengths, sequence=sequence, time=time)
+
+    def bic(self, X: Data, lengths: Any = None, *, sequence: str | None = None, time: str | None = None) -> float:
+        """The Bayesian information criterion. Lower is better."""
+        table, packed = self._pack(X, lengths, sequence, time, skip_unseen=False)
+        return self.n_parameters_ * math.log(table.lengths.sum()) - 2 * packed.score()[0]
+
+    def get_stationary_distribution(self) -> Floats:
+        """The long-run share of time in each state."""
+        return np.array(self._compiled().model.stationary())

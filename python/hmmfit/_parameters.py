@@ -1,0 +1,215 @@
+"""A model's parameters as arrays that users may set and edit, and the engine's model that is built from them."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, overload
+
+from numpy.typing import ArrayLike
+
+from ._base import Estimator, Floats, NotFittedError, floats, threads, warn
+from ._native import Corpus, Model
+from ._table import Data, Table, is_frame, read
+
+CHAIN = ("start", "transitions")
+Family = str | Sequence[str] | None
+
+
+def specs(family: Family) -> list[str]:
+    """A list of `[COLUMNS=]NAME[:OPTIONS]`, from such a list or from one string with spaces between them."""
+    if isinstance(family, str):
+        return [spec.strip() for spec in re.findall(r"[^=]+=\s*\S+", family)] if family.count("=") > 1 else [family]
+    if family is not None and not (isinstance(family, Sequence) and all(isinstance(spec, str) for spec in family)):
+        raise ValueError(f"family must be a spec such as 'poisson' or 'x,y=gaussian:full', or a list, not {family!r}")
+    return list(family or ())
+
+
+def array_width(arrays: dict[str, Floats]) -> int | None:
+    """The number of columns or symbols that an emission's parameters imply."""
+    widths = (array.shape[-1] for key, array in arrays.items() if array.ndim > 1 and key not in (*CHAIN, "weights"))
+    return arrays["means"].shape[-1] if "means" in arrays and arrays["means"].ndim > 1 else next(widths, None)
+
+
+class Compiled:
+    """An engine's model, with what reading data for it takes."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        emissions = model.emissions()
+        self.columns = [name for _, names, _, _ in emissions for name in names]
+        self.numeric = [name for _, names, alphabet, _ in emissions if alphabet is None for name in names]
+        self.discrete = all(discrete for *_, discrete in emissions)
+        self.alphabets = {names[0]: alphabet for _, names, alphabet, _ in emissions if alphabet is not None}
+        self.numbered = {name: known if known.is_numbered() else None for name, known in self.alphabets.items()}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiled, (self.model,)
+
+    def read(self, X: Data, lengths: Any, sequence: str | None, time: str | None) -> Table:
+        """Read data with the sequence and time columns that are given, or else remembered and present."""
+        if is_frame(X):
+            own = [name if name in [*map(str, X.columns)] else None for name in self.model.roles]
+            sequence, time = sequence or (own[0] if lengths is None else None), time or own[1]
+        return read(X, lengths, len(self.columns), sequence, time)
+
+    def corpus(self, table: Table, threads: int) -> Corpus:
+        """The model's columns: by name, or by position if no name matches or the data has none."""
+        names, wanted = table.names, self.columns
+        if names != wanted and not (set(wanted) <= set(names) and (table.frame or len(names) == len(wanted))):
+            if table.frame and not set(wanted).isdisjoint(names):
+                lacking = next(name for name in wanted if name not in names)
+                raise ValueError(f"the model needs the column {lacking}, but the data has {', '.join(names)}")
+            if len(names) == len(wanted):
+                table.rename(wanted)
+            elif not set(wanted) <= set(names) or wanted == names[: len(wanted)]:
+                raise ValueError(f"the model has {len(wanted)} column(s), {', '.join(wanted)}, but X has {len(names)}")
+        return table.corpus(self.numeric, self.numbered, threads)
+
+
+class Attribute:
+    """One entry of `parameters_`, under hmmlearn's name for it."""
+
+    def __init__(self, key: str, doc: str) -> None:
+        self.key, self.__doc__ = key, doc
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    @overload
+    def __get__(self, model: None, owner: type) -> "Attribute": ...
+    @overload
+    def __get__(self, model: "Parameters", owner: type) -> Floats: ...
+    def __get__(self, model: "Parameters | None", owner: type) -> "Floats | Attribute":
+        return self if model is None else model._get(self.key, self.name)
+
+    def __set__(self, model: "Parameters", value: ArrayLike) -> None:
+        model._set(self.key, self.name, value)
+
+    def __delete__(self, model: "Parameters") -> None:
+        model._get(self.key, self.name)
+        del model.parameters_[self.key]
+
+
+class Parameters(Estimator):
+    """Holds the parameters. The arrays in `parameters_` are the truth; the engine's model follows them."""
+
+    n_components: int | None
+    family: Family
+    n_jobs: int | None
+
+    startprob_ = Attribute("start", "P(first state).")
+    transmat_ = Attribute("transitions", "P(next state | state), with a row for each state.")
+    emissionprob_ = Attribute("probabilities", "P(symbol | state), with a row for each state.")
+    means_ = Attribute("means", "The means, by state, mixture component if any, and column.")
+    lambdas_ = Attribute("rates", "The Poisson rates, by state and column.")
+    weights_ = Attribute("weights", "The mixture weights, by state and component.")
+
+    def __init__(self) -> None:
+        self.parameters_: dict[str, Floats] = {}
+        """Every parameter, under its name in model files; `COLUMNS.NAME` if there are several emissions."""
+        self._origin: tuple[Any, Compiled] | None = None
+        """The model that was fitted or loaded, whose columns and names edits keep, and the `_form` at that time."""
+        self._cache: tuple[Any, dict[str, tuple[tuple[int, ...], bytes]], Compiled] | None = None
+        self._assigned: set[str] = set()
+        """The keys that were set since then."""
+        self._held = 0
+        """How many parameters were constraints in the last fit."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_cache": None}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return all(key in self.parameters_ for key in CHAIN)
+
+    def _get(self, key: str, name: str) -> Floats:
+        if key not in self.parameters_:
+            raise NotFittedError(f"this {type(self).__name__} has no {name}; it has {list(self.parameters_) or 'none'}")
+        return self.parameters_[key]
+
+    def _set(self, key: str, name: str, value: ArrayLike) -> None:
+        self.parameters_[key] = floats(name, value).copy()
+        self._assigned.add(key)
+
+    def _spread_key(self) -> str:
+        return "covariances" if "covariances" in self.parameters_ else "variances"
+
+    @property
+    def covars_(self) -> Floats:
+        """The variances or covariance matrices, without any axis along which they are shared."""
+        return self._get(self._spread_key(), "covars_")
+
+    @covars_.setter
+    def covars_(self, value: ArrayLike) -> None:
+        self._set(self._spread_key(), "covars_", value)
+
+    def _specs(self) -> list[str]:
+        return specs(self.family)
+
+    def _form(self) -> Any:
+        return self.n_components, self._specs()
+
+    def _arrays(self) -> dict[str, Floats]:
+        return {key: floats(key, value) for key, value in self.parameters_.items()}
+
+    def _fitted(self) -> Compiled | None:
+        return self._origin[1] if self._origin is not None and self._origin[0] == self._form() else None
+
+    def _adopt(self, model: Model) -> None:
+        self.parameters_, self._assigned = dict(model.arrays()), set()
+        self._origin = self._form(), Compiled(model)
+        self._remember(self._origin[1])
+
+    def _remember(self, compiled: Compiled) -> Compiled:
+        copies = {key: (array.shape, array.tobytes()) for key, array in self._arrays().items()}
+        self._cache = self._form(), copies, compiled
+        return compiled
+
+    def _compiled(self) -> Compiled:
+        """The engine's model, rebuilt if an array was replaced or edited in place."""
+        arrays = self._arrays()
+        if self._cache is not None and self._cache[0] == self._form() and self._cache[1].keys() == arrays.keys():
+            _, copies, compiled = self._cache
+            # `startswith` compares an array's bytes without copying them.
+            if all(
+                arrays[key].shape == shape and data.startswith(arrays[key].data)
+                for key, (shape, data) in copies.items()
+            ):
+                return compiled
+        family, width, fitted = self._specs(), array_width(arrays), self._fitted()
+        if not self.__sklearn_is_fitted__() or len(arrays) == len(CHAIN):
+            raise NotFittedError(f"this {type(self).__name__} is not fitted: call fit, or set all its parameters")
+        if self.n_components not in (None, arrays["start"].size):
+            raise ValueError(f"startprob_ has {arrays['start'].size} entries, but n_components is {self.n_components}")
+        if fitted is not None:
+            model = fitted.model.with_arrays([*arrays.items()], threads(self.n_jobs))
+        elif len(family) == 1:
+            model = Model.of_arrays(family[0], width or 1, [*arrays.items()], threads(self.n_jobs))
+        else:
+            raise ValueError("parameters can be set without a fit only if family names exactly one family")
+        warn(model.notes)
+        return self._remember(Compiled(model))
+
+    @property
+    def family_(self) -> str:
+        """The model's families, as `family` would give them."""
+        return self._compiled().model.spec
+
+    @property
+    def columns_(self) -> list[str]:
+        """The observed columns. Those of an array are called x0, x1, …"""
+        return list(self._compiled().columns)
+
+    @property
+    def symbols_(self) -> dict[str, list[str]]:
+        """The alphabet of each column of symbols, in the order of its probabilities."""
+        return {name: alphabet.symbols() for name, alphabet in self._compiled().alphabets.items()}
+
+    @property
+    def states_(self) -> list[str]:
+        """The name of each state: its label if the model was fitted to labels, and otherwise its number."""
+        return self._compiled().model.states
+
+    @property
+    def n_parameters_(self) -> int:
+        """The number of free parameters. Those that were frozen, or zero from the start, do not count."""
+        compiled = self._compiled()
+        return compiled.model.free_parameters - (self._held if self._fitted() else 0)

@@ -1,0 +1,125 @@
+"""Behaving as Python users expect: scikit-learn, pickles, threads, signals and forks."""
+
+import copy
+import multiprocessing
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, KFold
+
+import hmmfit
+from conftest import LENGTHS, build, draw
+from hmmfit import HMM, NotFittedError, hmm
+
+DIAGONAL = ("GaussianHMM", "diag")
+
+
+def test_clone_pickle_and_copy(kind):
+    X = draw(kind)
+    model = build(hmm, kind, n_iter=3).fit(X, LENGTHS)
+    for twin in (pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):
+        assert (twin.bic(X), twin.monitor_) == (model.bic(X), model.monitor_)
+    assert clone(model).get_params() == model.get_params()
+    with pytest.raises(NotFittedError):
+        clone(model).score(X)
+
+
+def test_grid_search(two_levels):
+    search = GridSearchCV(hmm.GaussianHMM(transmat_prior=2, startprob_prior=2), {"n_components": [1, 2]}, cv=KFold(2))
+    assert (
+        repr(search.fit(two_levels[0]).best_estimator_)
+        == "GaussianHMM(n_components=2, startprob_prior=2, transmat_prior=2)"
+    )
+    with pytest.raises(ValueError, match="no parameter 'states'"):
+        HMM().set_params(states=2)
+
+
+def test_edits_in_place_take_effect():
+    X, model, other = draw(DIAGONAL), build(hmm, DIAGONAL), build(hmm, DIAGONAL)
+    means = model.means_
+    model.score(X)
+    means[0] += 1
+    other.means_ = means
+    assert model.score(X) == other.score(X) != build(hmm, DIAGONAL).score(X)
+    model.transmat_[1, 0] += 0.5
+    with pytest.raises(ValueError, match="transitions row 1: the probabilities sum to 1.5"):  # noqa: RUF043
+        model.score(X)
+
+
+def test_the_wrong_width_is_refused():
+    for width in (3, 5):
+        with pytest.raises(ValueError, match=f"4 column.*but X has {width}"):
+            build(hmm, DIAGONAL).score(np.zeros((9, width)))
+
+
+def test_missing_files(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        hmmfit.load(tmp_path / "model.json")
+    with pytest.raises(FileNotFoundError):
+        build(hmm, DIAGONAL).save(tmp_path / "nowhere" / "model.json")
+
+
+def test_verbose_prints_each_update(capsys):
+    model = build(hmm, DIAGONAL, n_iter=3, verbose=True).fit(draw(DIAGONAL))
+    lines = capsys.readouterr().err.splitlines()
+    assert len(lines) == 3 and f"{model.log_likelihood_:.8f}" in lines[2]
+
+
+def fit_large(n_jobs):
+    X = build(hmm, DIAGONAL).sample(100_000, random_state=0)[0]
+    model = build(hmm, DIAGONAL, n_iter=2, n_jobs=n_jobs).fit(X)
+    return model.score(X), model.score(X[:500]), pickle.loads(pickle.dumps(model)).means_.tolist()
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="there is no fork here")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_thread_counts_and_forked_children_give_the_same_bits():
+    jobs = [None, 1, 3]
+    expected = [fit_large(n_jobs) for n_jobs in jobs]
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert pool.map_async(fit_large, jobs).get(timeout=60) == expected == expected[:1] * 3
+
+
+def test_other_threads_run_during_a_call():
+    model, gate, ran = build(hmm, DIAGONAL), threading.Event(), []
+    packed = model._pack(np.zeros((2_000_000, 4)), None, None, None)[1]
+    thread = threading.Thread(target=lambda: ran.append(gate.wait()))
+    interval = sys.getswitchinterval()
+    # Now the other thread can run only if the call gives up the GIL.
+    sys.setswitchinterval(1000)
+    try:
+        thread.start()
+        gate.set()
+        assert any(packed.score() and ran for _ in range(100))
+    finally:
+        sys.setswitchinterval(interval)
+        thread.join()
+
+
+ENDLESS_FIT = """
+import numpy as np, hmmfit
+X, model = np.random.default_rng(0).normal(size=200_000), hmmfit.HMM(3, plain=True, n_iter=10**9, tol=0, verbose=True)
+try:
+    model.fit(X)
+except KeyboardInterrupt:
+    print(model.monitor_.converged, np.isclose(model.score(X), model.log_likelihood_))
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
+def test_ctrl_c_stops_a_fit_and_keeps_the_model_so_far():
+    handled = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", handled + ENDLESS_FIT], **pipes) as child:
+        try:
+            assert child.stderr.readline().startswith("update")
+            child.send_signal(signal.SIGINT)
+            assert child.communicate(timeout=60)[0] == "False True\n"
+        finally:
+            child.kill()
