@@ -1,4 +1,3 @@
-# mypy: disable-error-code="import-untyped,import-not-found,no-untyped-call"
 """Times one jitted E-and-M step of dynamax, in float32, on sequences of equal length."""
 
 from functools import partial

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="import-untyped,import-not-found"
 """Times hmmlearn."""
 
 import math
@@ -20,27 +19,28 @@ ATTRIBUTES = {
 }
 
 
-def blank(case: Case, **options: Any) -> Any:
+def blank(case: Case, library: Any = hmm, **options: Any) -> Any:
     """A model of the case's family, without parameters."""
     if case.family == "categorical":
-        return hmm.CategoricalHMM(case.states, n_features=case.symbols, **options)
+        return library.CategoricalHMM(case.states, n_features=case.symbols, **options)
     if case.family == "poisson":
-        return hmm.PoissonHMM(case.states, **options)
+        return library.PoissonHMM(case.states, **options)
     covariance = "full" if "covariances" in case.parameters else "diag"
     if "weights" in case.parameters:
         components = case.parameters["weights"].shape[1]
-        return hmm.GMMHMM(case.states, components, covariance_type=covariance, **options)
-    return hmm.GaussianHMM(case.states, covariance, **options)
+        return library.GMMHMM(case.states, components, covariance_type=covariance, **options)
+    return library.GaussianHMM(case.states, covariance, **options)
 
 
-def starting(case: Case, mode: str) -> Any:
+def starting(case: Case, mode: str, library: Any = hmm, **options: Any) -> Any:
     """The case's starting model, with priors off."""
-    model = blank(case, implementation=mode)
+    model = blank(case, library, implementation=mode, **options)
     for name, values in case.parameters.items():
         setattr(model, ATTRIBUTES[name], values.copy())
     if isinstance(model, hmm.GaussianHMM):
         model.covars_prior = 0
-    model._check()
+    if library is hmm:
+        model._check()
     return model
 
 

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="import-untyped,import-not-found"
 """Times pyarrow's CSV reader."""
 
 from pyarrow import csv

@@ -162,7 +162,7 @@ fn is_well_posed(case: &Case) -> bool {
         && !case.factor().family().name().contains("mixture")
 }
 
-fn agree(ours: &[f64], theirs: &[Option<f64>], tolerance: f64) -> Result<()> {
+pub fn agree(ours: &[f64], theirs: &[Option<f64>], tolerance: f64) -> Result<()> {
     let close = |(ours, theirs): (&f64, &Option<f64>)| theirs.is_some_and(|x| (x - ours).abs() <= tolerance * x.abs());
     let agreed = !theirs.is_empty() && ours.iter().zip(theirs).all(close);
     ensure!(agreed, "the log-likelihoods disagree: ours are {ours:?}, and the peer's {}", json!(theirs));

@@ -61,6 +61,10 @@ fn python(name: &str) -> Result<Command> {
         prepare(Command::new(&python).args(["-m", "pip", "install", "-q", "--no-compile", "-r"]).arg(&requirements))?;
         fs::copy(requirements, installed)?;
     }
+    if name == "hmmfit" {
+        eprintln!("Building the Python package");
+        prepare(Command::new(&python).args(["-m", "pip", "install", "-q"]).arg(repository(".")))?;
+    }
     let mut command = Command::new(python);
     command.arg(repository(&format!("xtask/peers/time_{name}.py")));
     Ok(command)

@@ -4,6 +4,7 @@ mod families;
 mod files;
 mod fits;
 mod inference;
+mod python;
 mod real;
 mod shapes;
 mod stress;
@@ -28,6 +29,7 @@ pub const SUITES: &[Suite] = &[
     Suite { name: "fits", title: "Whole fits", run: fits::run },
     Suite { name: "files", title: "Files and commands", run: files::run },
     Suite { name: "families", title: "Families and selection", run: families::run },
+    Suite { name: "python", title: "Python", run: python::run },
 ];
 
 /// The list of suites, for `--help`.
