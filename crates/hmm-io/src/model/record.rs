@@ -10,6 +10,8 @@ use super::{ModelFile, Provenance, invalid};
 
 /// Sums this close to 1 are kept bit for bit.
 const EXACT: f64 = 1e-9;
+/// Sums this close to 1 come from single precision, and are renormalised without a note.
+const SINGLE: f64 = 1e-6;
 /// Sums this close to 1 are taken for rounded figures, such as three times 0.33.
 const ROUNDED: f64 = 0.021;
 
@@ -115,7 +117,7 @@ fn renormalise(parameter: &mut Parameter, notes: &mut Vec<String>) {
         let sum: f64 = row.iter().sum();
         if (EXACT..ROUNDED).contains(&(sum - 1.0).abs()) && row.iter().all(|&probability| probability >= 0.0) {
             row.iter_mut().for_each(|probability| *probability /= sum);
-            adjusted.push((number * row.len(), sum));
+            adjusted.extend(((sum - 1.0).abs() > SINGLE).then_some((number * row.len(), sum)));
         }
     }
     if let Some(&(index, sum)) = adjusted.first() {
