@@ -137,6 +137,7 @@ class HMM(Inference):
             How much each sequence counts: a column's name, or a number for each sequence.
         """
         options, given = self._options(), self._given()
+        self._check_states(given)
         fitted = self._fitted() if given.keys() - {*CHAIN} else None
         if fitted is not None and columns is None:
             table = fitted.read(X, lengths, sequence, time)
@@ -150,9 +151,10 @@ class HMM(Inference):
         self._check_data(table)
         fit, interruption = self._train(template, corpus, given, options)
         if table.frame:
-            remembered = [name if name in table.frame else None for name in template.roles]
-            fit["model"] = fit["model"].of_table(sequence or remembered[0], time or remembered[1])
+            fit["model"] = fit["model"].of_table(table.sequence, table.time)
         self._take(fit)
+        if options.show is not None:
+            options.show.finish(self.monitor_, self.log_likelihood_)
         if interruption is not None:
             raise interruption
         warn(fit["warnings"])
@@ -260,7 +262,7 @@ class HMM(Inference):
             if interruption is not None:
                 raise interruption
             settled, uniform = dict(fit["model"].arrays()), dict(template.arrays())
-            # A zero that the updates merely reached must not become a constraint.
+            # Probabilities that have all but vanished must be able to grow again.
             settled |= {key: settled[key] + 1e-6 * (uniform[key] - settled[key]) for key in CHAIN}
             template, options = template.with_arrays([*settled.items()], jobs), replace(options, restarts=None)
         return _native.fit(template, corpus, bool(given), options)

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from . import _native
-from ._base import Floats, Integers, Seed, one_of, real, seed, threads, warn, whole
+from ._base import Floats, Integers, Seed, floats, one_of, real, seed, threads, warn, whole
 from ._native import Alphabet, Model, Packed
 from ._parameters import Parameters
 from ._table import Data, Table
@@ -152,6 +153,21 @@ class Inference(Parameters):
             ]
         return forecast
 
+    def report(
+        self,
+        X: Data,
+        lengths: Any = None,
+        *,
+        path: str | PathLike[str] | None = None,
+        title: str = "Hidden Markov model",
+        sequence: str | None = None,
+        time: str | None = None,
+    ) -> str:
+        """A self-contained HTML page on the model, the data and the fit. It is also saved if `path` is given."""
+        table, packed = self._pack(X, lengths, sequence, time)
+        times = None if table.time is None else (table.time, table.column(table.time).__getitem__)
+        return packed.report(self._compiled().model, title, table.sequence_names().__getitem__, times, path)
+
     def _trials(self) -> int | None:
         """The total of each sampled row, where the user chooses it."""
         return None
@@ -188,4 +204,8 @@ class Inference(Parameters):
 
     def get_stationary_distribution(self) -> Floats:
         """The long-run share of time in each state."""
-        return np.array(self._compiled().model.stationary())
+        transitions = floats("transmat_", self.transmat_)
+        square = transitions.ndim == 2 and transitions.shape[0] == transitions.shape[1] > 0
+        if not (square and (transitions >= 0).all() and np.allclose(transitions.sum(axis=1), 1)):
+            raise ValueError("transmat_ must be a square matrix of probabilities whose rows sum to 1")
+        return np.array(_native.stationary(transitions.ravel(), len(transitions)))

@@ -150,6 +150,10 @@ class Parameters(Estimator):
     def _arrays(self) -> dict[str, Floats]:
         return {key: floats(key, value) for key, value in self.parameters_.items()}
 
+    def _check_states(self, arrays: dict[str, Floats]) -> None:
+        if "start" in arrays and self.n_components not in (None, arrays["start"].size):
+            raise ValueError(f"startprob_ has {arrays['start'].size} entries, but n_components is {self.n_components}")
+
     def _fitted(self) -> Compiled | None:
         return self._origin[1] if self._origin is not None and self._origin[0] == self._form() else None
 
@@ -177,8 +181,7 @@ class Parameters(Estimator):
         family, width, fitted = self._specs(), array_width(arrays), self._fitted()
         if not self.__sklearn_is_fitted__() or len(arrays) == len(CHAIN):
             raise NotFittedError(f"this {type(self).__name__} is not fitted: call fit, or set all its parameters")
-        if self.n_components not in (None, arrays["start"].size):
-            raise ValueError(f"startprob_ has {arrays['start'].size} entries, but n_components is {self.n_components}")
+        self._check_states(arrays)
         if fitted is not None:
             model = fitted.model.with_arrays([*arrays.items()], threads(self.n_jobs))
         elif len(family) == 1:

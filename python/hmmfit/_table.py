@@ -26,6 +26,9 @@ class Table:
     frame: dict[str, Any] = field(default_factory=dict)
     order: Integers | None = None
     """The user's row for each of ours, if they differ."""
+    sequence: str | None = None
+    time: str | None = None
+    """The frame's columns that grouped and ordered the rows."""
 
     def column(self, name: str) -> Array:
         if self.matrix is not None and name in self.names:
@@ -36,6 +39,12 @@ class Table:
 
     def _ordered(self, values: Array) -> Array:
         return values if self.order is None else values[self.order]
+
+    def sequence_names(self) -> Array:
+        if self.sequence is None:
+            return np.arange(len(self.lengths))
+        names: Array = self.column(self.sequence)[np.cumsum(self.lengths) - 1]
+        return names
 
     def restore(self, results: Array) -> Array:
         """Results for each of our rows, in the order of the user's."""
@@ -174,6 +183,7 @@ def _read_frame(X: Any, lengths: Any, sequence: str | None, time: str | None) ->
     if len(frame) != len(X.columns):
         raise ValueError("two columns of the data frame have the same name")
     table = Table([name for name in frame if name not in (sequence, time)], _lengths(lengths, X.shape), frame=frame)
+    table.sequence, table.time = sequence, time
     if sequence is None:
         numbers = np.repeat(np.arange(len(table.lengths)), table.lengths)
     elif lengths is not None:
@@ -185,11 +195,11 @@ def _read_frame(X: Any, lengths: Any, sequence: str | None, time: str | None) ->
         table.order = np.lexsort((_times(time, table.column(time)), numbers))
     elif (np.diff(numbers) < 0).any():
         table.order = np.argsort(numbers, kind="stable")
-    for name in table.names if time is None else ():
-        if str(frame[name].dtype).lower().startswith("date"):
-            dates = table.column(name)
-            if np.delete(dates[1:] < dates[:-1], np.cumsum(table.lengths)[:-1] - 1).any():
-                raise ValueError(f"the dates in column {name} run backwards; time={name!r} puts the rows in order")
+    for name in [name for name in table.names if str(frame[name].dtype).lower().startswith("date")]:
+        dates = table.column(name)
+        table.names.remove(name)
+        if time is None and np.delete(dates[1:] < dates[:-1], np.cumsum(table.lengths)[:-1] - 1).any():
+            raise ValueError(f"the dates in column {name} run backwards; time={name!r} puts the rows in order")
     return table
 
 

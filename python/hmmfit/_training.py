@@ -21,6 +21,10 @@ class Progress:
                 self.shown = time.monotonic()
                 print(f"comparing starts: {self.searched} update(s) so far", file=sys.stderr)
 
+    def finish(self, monitor: "Monitor", log_likelihood: float) -> None:
+        outcome = "converged" if monitor.converged else "not converged"
+        print(f"{outcome} after {monitor.iter} update(s): log-likelihood {log_likelihood:.8f}", file=sys.stderr)
+
 
 @dataclass(frozen=True)
 class Options:

@@ -167,6 +167,15 @@ def test_select_ranks_the_truth_first(two_levels):
     assert str(selection).splitlines()[1].split()[:2] == ["gaussian", "2"]
 
 
+def test_report_names_sequences_as_text(tmp_path):
+    frame = pd.DataFrame(tracks()[0]).replace({"id": {"a": "<elk>"}})
+    model = HMM(2, SPECS).fit(frame, sequence="id")
+    page = model.report(frame, path=tmp_path / "page.html")
+    assert page == (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert f"log-likelihood {model.score(frame):.3f}" in page
+    assert "&lt;elk&gt;" in page and "<elk>" not in page
+
+
 @pytest.mark.parametrize("name", ["model.json", "model.bin"])
 def test_models_pass_between_python_and_the_command(name, command, tmp_path):
     frame, data, path = pd.DataFrame(tracks()[0]), tmp_path / "tracks.csv", tmp_path / name

@@ -3,6 +3,7 @@
 import copy
 import multiprocessing
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, KFold
 
 import hmmfit
-from conftest import LENGTHS, build, draw
+from conftest import LENGTHS, ROOT, build, draw
 from hmmfit import HMM, NotFittedError, hmm
 
 DIAGONAL = ("GaussianHMM", "diag")
@@ -48,7 +49,7 @@ def test_edits_in_place_take_effect():
     other.means_ = means
     assert model.score(X) == other.score(X) != build(hmm, DIAGONAL).score(X)
     model.transmat_[1, 0] += 0.5
-    with pytest.raises(ValueError, match="transitions row 1: the probabilities sum to 1.5"):  # noqa: RUF043
+    with pytest.raises(ValueError, match=r"transitions row 1: the probabilities sum to 1\.5"):
         model.score(X)
 
 
@@ -56,6 +57,19 @@ def test_the_wrong_width_is_refused():
     for width in (3, 5):
         with pytest.raises(ValueError, match=f"4 column.*but X has {width}"):
             build(hmm, DIAGONAL).score(np.zeros((9, width)))
+
+
+def test_single_precision_probabilities_need_no_warning():
+    X, model = draw(DIAGONAL), build(hmm, DIAGONAL)
+    model.transmat_ = model.transmat_.astype(np.float32)
+    assert model.score(X) == pytest.approx(build(hmm, DIAGONAL).score(X))
+
+
+def test_parameters_must_match_n_components():
+    model = build(hmm, DIAGONAL).set_params(n_components=2)
+    for call in (model.fit, model.score):
+        with pytest.raises(ValueError, match="n_components is 2"):
+            call(draw(DIAGONAL))
 
 
 def test_missing_files(tmp_path):
@@ -68,7 +82,8 @@ def test_missing_files(tmp_path):
 def test_verbose_prints_each_update(capsys):
     model = build(hmm, DIAGONAL, n_iter=3, verbose=True).fit(draw(DIAGONAL))
     lines = capsys.readouterr().err.splitlines()
-    assert len(lines) == 3 and f"{model.log_likelihood_:.8f}" in lines[2]
+    assert f"{model.log_likelihood_:.8f}" in lines[2]
+    assert len(lines) == 4 and lines[3].startswith("not converged after 3")
 
 
 def fit_large(n_jobs):
@@ -123,3 +138,11 @@ def test_ctrl_c_stops_a_fit_and_keeps_the_model_so_far():
             assert child.communicate(timeout=60)[0] == "False True\n"
         finally:
             child.kill()
+
+
+def test_the_manual_runs(tmp_path, monkeypatch, recwarn):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(encoding="utf-8"), re.DOTALL):
+        exec(example, names)
+    assert names["ranking"][0].states == 2

@@ -1,15 +1,19 @@
 //! Questions to ask of a model.
 
+use std::path::PathBuf;
+
 use hmm_core::emission::Support;
 use hmm_core::{Packing, Posteriors, Random, Scores, Unseen, Values, limits};
 use hmm_emissions::draw_multinomial;
+use hmm_report::{Report, StepLabels};
 use numpy::{PyArray1, PyArray2, PyArrayMethods};
+use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use rand::SeedableRng;
 use rayon::prelude::*;
 
 use crate::corpus::Corpus;
-use crate::model::Model;
+use crate::model::{Model, os_error};
 use crate::threads::Threads;
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
@@ -59,6 +63,40 @@ impl Packed {
         let Posteriors { probabilities, states, scores } = self.threads.run(py, || method(&self.inner, &self.model))?;
         let shape = [probabilities.len() / states, states];
         Ok((scores.log_likelihood, PyArray1::from_vec(py, probabilities).reshape(shape)?))
+    }
+
+    /// The HTML page on `model`, which this was packed for. `names` gives the name of a sequence, and `times` a
+    /// title and the label of a row.
+    fn report(
+        &self,
+        py: Python,
+        model: &Model,
+        title: String,
+        names: Py<PyAny>,
+        times: Option<(String, Py<PyAny>)>,
+        path: Option<PathBuf>,
+    ) -> PyResult<String> {
+        let ask = |call: &Py<PyAny>, index: usize| {
+            Python::attach(|py| call.call1(py, (index,)).map_or_else(|_| index.to_string(), |text| text.to_string()))
+        };
+        let page = self.threads.run(py, || {
+            let of_row = |row: usize| times.as_ref().map(|(_, call)| ask(call, row)).unwrap_or_default();
+            let report = Report {
+                filtering: &model.0.for_filtering(),
+                title: &title,
+                sequence_name: Some(&|sequence| ask(&names, sequence)),
+                step_labels: times.as_ref().map(|(title, _)| StepLabels { title, of_row: &of_row }),
+                trace: &model.0.provenance.trace,
+                ..Report::new(&self.model, &self.inner)
+            };
+            match report.render() {
+                Err(hmm_report::Error::Inference(error)) => Err(error),
+                page => Ok(page.map_err(|error| PyRuntimeError::new_err(error.to_string()))),
+            }
+        })??;
+        let written = path.map(|path| hmm_io::output::write(&path, |out| out.write_all(page.as_bytes())));
+        written.transpose().map_err(|error| os_error(&error.cause, &error))?;
+        Ok(page)
     }
 
     /// `steps` steps for each sequence in turn.

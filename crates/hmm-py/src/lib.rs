@@ -32,7 +32,7 @@ mod _native {
     #[pymodule_export]
     use crate::inference::{Packed, sample};
     #[pymodule_export]
-    use crate::model::Model;
+    use crate::model::{Model, stationary};
     #[pymodule_export]
     use crate::training::{fit, select, template};
 

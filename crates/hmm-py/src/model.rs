@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use hmm_core::emission::{Factor, Support};
-use hmm_core::{Column, Error, Parameter};
+use hmm_core::{Column, Parameter, markov};
 use hmm_emissions::families;
 use hmm_io::model::{Array, EmissionRecord, ModelError, ModelFile, Provenance, Record};
-use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -53,6 +53,17 @@ fn assemble(py: Python, mut record: Record, arrays: Arrays, threads: usize) -> P
 /// Keeps the kind of a failure to read or write, such as `FileNotFoundError`.
 pub fn os_error(cause: &std::io::Error, message: &dyn ToString) -> PyErr {
     std::io::Error::new(cause.kind(), message.to_string()).into()
+}
+
+fn long_run(transitions: &[f64], states: usize) -> PyResult<Vec<f64>> {
+    let cause = "a stationary distribution needs a chain in which every state can reach every other";
+    markov::stationary(transitions, states).ok_or_else(|| PyValueError::new_err(cause))
+}
+
+/// The stationary distribution of a transition matrix, given row after row.
+#[pyfunction]
+pub fn stationary(transitions: PyReadonlyArray1<f64>, states: usize) -> PyResult<Vec<f64>> {
+    long_run(transitions.as_slice()?, states)
 }
 
 #[pymethods]
@@ -116,14 +127,9 @@ impl Model {
 
     /// The model with the stationary start distribution. Unless `always`, only if it was fitted to one sequence.
     fn stationary_start(&self, always: bool) -> PyResult<Option<Self>> {
-        let start = always.then(|| self.stationary()).transpose()?;
+        let start = always.then(|| long_run(self.0.model.transitions(), self.0.model.states())).transpose()?;
         let model = start.map(|start| self.0.model.with_start(start)).transpose().map_err(value_error)?;
         Ok(model.or_else(|| self.0.stationary_if_single()).map(|model| Self(model.into())))
-    }
-
-    fn stationary(&self) -> PyResult<Vec<f64>> {
-        let cause = "a stationary distribution needs a chain in which every state can reach every other";
-        self.0.model.stationary().ok_or_else(|| value_error(Error::Model(cause.into())))
     }
 
     fn arrays<'py>(&self, py: Python<'py>) -> PyResult<Vec<(String, Bound<'py, PyArrayDyn<f64>>)>> {
