@@ -14,6 +14,7 @@ mod joins;
 mod kernels;
 mod layout;
 mod likelihood;
+mod lone;
 mod message;
 mod output;
 mod packing;
