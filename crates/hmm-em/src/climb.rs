@@ -6,7 +6,7 @@ use hmm_core::emission::Collapse;
 use hmm_core::{Model, Packed, Result};
 
 use crate::accelerate::Course;
-use crate::diagnose::{Flaw, Redundancy};
+use crate::diagnose::{self, Flaw};
 use crate::trainer::Observer;
 use crate::{Progress, Rules, Settings, Statistics, Stop};
 
@@ -144,7 +144,7 @@ impl Climb {
     /// The states that add nothing to the present model.
     pub fn flaws(&mut self, problem: &Problem) -> Result<Vec<Flaw>> {
         if self.flaws.is_none() {
-            self.flaws = Some(Redundancy::new(&self.point, problem.packed)?.flaws());
+            self.flaws = Some(diagnose::flaws(&self.point, problem.packed)?);
         }
         Ok(self.flaws.clone().unwrap_or_default())
     }

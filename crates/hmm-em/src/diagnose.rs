@@ -123,8 +123,7 @@ impl Collector for CrossFit<'_> {
 pub(crate) struct Redundancy {
     /// The log-likelihood lost if state `i`'s observations were given state `j`'s emissions, at `i * states + j`.
     losses: Vec<f64>,
-    occupancy: Vec<f64>,
-    model: Model,
+    states: usize,
 }
 
 impl Redundancy {
@@ -132,12 +131,12 @@ impl Redundancy {
         point.model.factors().iter().for_each(|factor| factor.prime(true));
         let (states, fits) = (point.model.states(), packed.smooth(&point.model, &CrossFit(&point.model))?.totals);
         let losses = (0..fits.len()).map(|index| fits[index / states * (states + 1)] - fits[index]).collect();
-        Ok(Self { losses, occupancy: point.occupancy.clone(), model: point.model.clone() })
+        Ok(Self { losses, states })
     }
 
     /// The states, from the one that another could best stand in for.
     pub fn most_dispensable(&self) -> Vec<usize> {
-        let states = self.occupancy.len();
+        let states = self.states;
         let loss = |i: usize| {
             (0..states).filter(|&j| j != i).map(|j| self.losses[i * states + j]).fold(f64::INFINITY, f64::min)
         };
@@ -145,29 +144,32 @@ impl Redundancy {
         order.sort_by(|a, b| a.0.total_cmp(&b.0));
         order.into_iter().map(|(_, state)| state).collect()
     }
+}
 
-    /// At most one flaw for each state.
-    pub fn flaws(&self) -> Vec<Flaw> {
-        let states = self.occupancy.len();
-        let used = |state: usize| {
-            self.occupancy[state] >= UNUSED * (self.occupancy.iter().sum::<f64>() / states as f64).min(1.0)
-        };
-        // States with the same emissions but different ways out model the length of a stay, and are both needed.
-        let leave_alike = |i: usize, j: usize| {
-            let root = |from: usize, to: usize| self.model.transitions()[from * states + to].sqrt();
-            let distance: f64 =
-                (0..states).filter(|&to| to != i && to != j).map(|to| (root(i, to) - root(j, to)).powi(2)).sum();
-            2.0 * distance * self.occupancy[i].min(self.occupancy[j]) < TWINS
-        };
-        let alike = |i: usize, j: usize| {
-            self.losses[i * states + j].abs() + self.losses[j * states + i].abs() < TWINS && leave_alike(i, j)
-        };
-        let flaw = |j: usize| match used(j) {
-            false => Some(Flaw::Unused(j)),
-            true => (0..j).find(|&i| alike(i, j) && used(i)).map(|i| Flaw::Twins(i, j)),
-        };
-        (0..states).filter_map(flaw).collect()
-    }
+/// At most one flaw for each state.
+pub(crate) fn flaws(point: &Point, packed: &Packed) -> Result<Vec<Flaw>> {
+    let (occupancy, states) = (&point.occupancy, point.occupancy.len());
+    let least = UNUSED * (occupancy.iter().sum::<f64>() / states as f64).min(1.0);
+    let used = |state: usize| occupancy[state] >= least;
+    // States with the same emissions but different ways out model the length of a stay, and are both needed.
+    let leave_alike = |i: usize, j: usize| {
+        let root = |from: usize, to: usize| point.model.transitions()[from * states + to].sqrt();
+        let mut distance = 0.0;
+        (0..states).filter(|&to| to != i && to != j).all(|to| {
+            distance += (root(i, to) - root(j, to)).powi(2);
+            2.0 * distance * occupancy[i].min(occupancy[j]) < TWINS
+        })
+    };
+    let suspects = |j: usize| (0..j).filter(move |&i| used(i) && used(j) && leave_alike(i, j));
+    // Comparing emissions takes a pass over the corpus, which most fits can do without.
+    let suspicious = (0..states).any(|j| suspects(j).next().is_some());
+    let losses = if suspicious { Redundancy::new(point, packed)?.losses } else { Vec::new() };
+    let emit_alike = |i: usize, j: usize| losses[i * states + j].abs() + losses[j * states + i].abs() < TWINS;
+    let flaw = |j: usize| match used(j) {
+        false => Some(Flaw::Unused(j)),
+        true => suspects(j).find(|&i| emit_alike(i, j)).map(|i| Flaw::Twins(i, j)),
+    };
+    Ok((0..states).filter_map(flaw).collect())
 }
 
 /// The warnings about a point, given its flaws. `shown` is its model with the states in their final `order`.
