@@ -1,9 +1,11 @@
 """A model's parameters as arrays that users may set and edit, and the engine's model that is built from them."""
 
 import re
+import sys
 from collections.abc import Sequence
 from typing import Any, overload
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ._base import Estimator, Floats, NotFittedError, floats, threads, warn
@@ -104,8 +106,9 @@ class Parameters(Estimator):
     weights_ = Attribute("weights", "The mixture weights, by state and component.")
 
     def __init__(self) -> None:
-        self.parameters_: dict[str, Floats] = {}
-        """Every parameter, under its name in model files; `COLUMNS.NAME` if there are several emissions."""
+        self._parameters: dict[str, Floats] = {}
+        self._lent = True
+        """Whether anyone else may have held the arrays since they were last compared with `_cache`."""
         self._origin: tuple[Any, Compiled] | None = None
         """The model that was fitted or loaded, whose columns and names edits keep, and the `_form` at that time."""
         self._cache: tuple[Any, dict[str, tuple[tuple[int, ...], bytes]], Compiled] | None = None
@@ -114,7 +117,14 @@ class Parameters(Estimator):
         self._held = 0
         """How many parameters were constraints in the last fit."""
 
+    @property
+    def parameters_(self) -> dict[str, Floats]:
+        """Every parameter, under its name in model files; `COLUMNS.NAME` if there are several emissions."""
+        self._lent = True
+        return self._parameters
+
     def __getstate__(self) -> dict[str, Any]:
+        self._lent = True
         return {**vars(self), "_cache": None}
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -158,7 +168,7 @@ class Parameters(Estimator):
         return self._origin[1] if self._origin is not None and self._origin[0] == self._form() else None
 
     def _adopt(self, model: Model) -> None:
-        self.parameters_, self._assigned = dict(model.arrays()), set()
+        self._parameters, self._assigned = {key: array.copy() for key, array in model.arrays()}, set()
         self._origin = self._form(), Compiled(model)
         self._remember(self._origin[1])
 
@@ -168,6 +178,14 @@ class Parameters(Estimator):
         return compiled
 
     def _compiled(self) -> Compiled:
+        """The engine's model. Comparing large arrays costs more than a short call, so it waits for a reason."""
+        if not self._lent and self._cache is not None and self._cache[0] == self._form():
+            return self._cache[2]
+        compiled = self._refresh()
+        self._lent = _holders(self) != _ALONE
+        return compiled
+
+    def _refresh(self) -> Compiled:
         """The engine's model, rebuilt if an array was replaced or edited in place."""
         arrays = self._arrays()
         if self._cache is not None and self._cache[0] == self._form() and self._cache[1].keys() == arrays.keys():
@@ -216,3 +234,20 @@ class Parameters(Estimator):
         """The number of free parameters. Those that were frozen, or zero from the start, do not count."""
         compiled = self._compiled()
         return compiled.model.free_parameters - (self._held if self._fitted() else 0)
+
+
+def _holders(model: Parameters) -> set[Any]:
+    """The reference counts of the dictionary and the arrays, and whether each owns its memory. A view counts too."""
+    arrays = model._parameters
+    counts = {(sys.getrefcount(array), getattr(array, "base", True) is None) for array in arrays.values()}
+    return {sys.getrefcount(arrays), *counts}
+
+
+def _alone() -> set[Any]:
+    """What `_holders` finds, on this interpreter, when no one else could edit the parameters."""
+    model = Parameters()
+    model.parameters_["start"] = np.ones(1)
+    return _holders(model)
+
+
+_ALONE = _alone()

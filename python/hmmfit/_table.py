@@ -10,6 +10,7 @@ from ._base import Floats, Integers, floats
 from ._native import Alphabet, Corpus
 from ._values import NUMERIC, Array, as_numbers, as_symbols, distinct, is_missing
 
+LISTS = (list, tuple)
 Data = Any
 """An array with a row for each observation, a list of sequences, or a pandas or polars frame."""
 
@@ -76,7 +77,7 @@ class Table:
         """A label for each row, from a column's name, a list for each sequence, or one list for all rows."""
         if isinstance(labels, str):
             return self.column(labels)
-        if isinstance(labels, list | tuple) and labels and _is_sequence(labels[0]):
+        if isinstance(labels, LISTS) and labels and _is_sequence(labels[0]):
             values, lengths = _join(labels)
             if lengths != self.lengths.tolist():
                 raise ValueError("labels must have a list for each sequence, as long as that sequence")
@@ -107,7 +108,7 @@ def read(X: Data, lengths: Any, width: int | None, sequence: str | None = None, 
         return _read_frame(X, lengths, sequence, time)
     if sequence is not None or time is not None:
         raise ValueError("sequence and time name columns of a data frame; cut an array into sequences with lengths")
-    if isinstance(X, list | tuple) and lengths is None and _holds_sequences(X, width):
+    if isinstance(X, LISTS) and lengths is None and _holds_sequences(X, width):
         X, lengths = _join(X)
     matrix = _array(X)
     if matrix.ndim == 3 and lengths is None:
@@ -119,7 +120,7 @@ def read(X: Data, lengths: Any, width: int | None, sequence: str | None = None, 
 
 
 def _is_sequence(item: Any) -> bool:
-    return isinstance(item, list | tuple) or np.ndim(item) > 0
+    return isinstance(item, LISTS) or np.ndim(item) > 0
 
 
 def _holds_sequences(items: Any, width: int | None) -> bool:
@@ -130,7 +131,7 @@ def _holds_sequences(items: Any, width: int | None) -> bool:
         return True
     if isinstance(cell := next(iter(first)), str) or _is_sequence(cell):
         return True
-    if isinstance(first, list | tuple):
+    if isinstance(first, LISTS):
         return width not in (None, len(first))
     return width != len(first) or width == 1
 
@@ -138,7 +139,7 @@ def _holds_sequences(items: Any, width: int | None) -> bool:
 def _array(values: Any) -> Array:
     if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.nan if values.dtype.kind in NUMERIC else None, values.data)  # type: ignore[arg-type]
-    if not isinstance(values, list | tuple):
+    if not isinstance(values, LISTS):
         return np.asarray(values)
     try:
         # NumPy would spell a NaN among strings as "nan", and pad every string to the longest.
@@ -156,7 +157,7 @@ def _join(sequences: Any) -> tuple[Array, list[int]]:
         if is_frame(item):
             raise ValueError("join the data frames into one, and name the column that tells them apart in sequence=")
     lengths = [len(item) for item in sequences]
-    if all(isinstance(item, list | tuple) for item in sequences):
+    if all(isinstance(item, LISTS) for item in sequences):
         return _array(list(itertools.chain.from_iterable(sequences))), lengths
     arrays = [_array(item) for item in sequences]
     for number, array in enumerate(arrays):

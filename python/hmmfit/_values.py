@@ -69,8 +69,8 @@ def as_symbols(values: Array, numbered: Alphabet | None, missing: Container[str]
     The alphabet is `numbered`, the symbols 0, 1, 2, …, if that has them all. Otherwise it is sorted as in the command.
     """
     if numbered is not None and values.dtype.kind in "iu":
-        indices = np.require(values, np.int64, ("C", "A"))
-        if indices.view(np.uint64).max() < len(numbered):
+        indices = np.ascontiguousarray(values if values.flags.aligned else values.copy(), np.int64)
+        if numbered.covers(indices):
             return numbered, indices
     tokens, positions = distinct(values)
     spellings = [_spelling(token) for token in tokens]

@@ -1,6 +1,7 @@
 """Behaving as Python users expect: scikit-learn, pickles, threads, signals and forks."""
 
 import copy
+import functools
 import multiprocessing
 import pickle
 import re
@@ -51,6 +52,24 @@ def test_edits_in_place_take_effect():
     model.transmat_[1, 0] += 0.5
     with pytest.raises(ValueError, match=r"transitions row 1: the probabilities sum to 1\.5"):
         model.score(X)
+
+
+@pytest.mark.parametrize(
+    "borrow",
+    [
+        lambda model: lambda: model.means_,
+        lambda model: model.means_[:, :2].view,
+        lambda model: functools.partial(model.parameters_.get, "means"),
+        lambda model: functools.partial(getattr, copy.copy(model), "means_"),
+    ],
+    ids=["attribute", "view", "dictionary", "shallow copy"],
+)
+def test_an_edit_is_noticed_however_the_array_was_reached(borrow):
+    X, model = draw(DIAGONAL), build(hmm, DIAGONAL)
+    before, means = model.score(X), borrow(model)
+    assert model.score(X) == model.score(X) == before
+    means()[0] += 1
+    assert model.score(X) != before
 
 
 def test_the_wrong_width_is_refused():

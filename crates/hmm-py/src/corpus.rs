@@ -31,6 +31,13 @@ impl Alphabet {
         Ok(Self((0..size).map(|symbol| symbol.to_string()).collect()))
     }
 
+    /// Whether every index is that of a symbol.
+    fn covers(&self, indices: PyReadonlyArray1<i64>) -> PyResult<bool> {
+        // An index within the range leaves the sign bit clear in both terms.
+        let last = self.0.len() as i64 - 1;
+        Ok(indices.as_slice()?.iter().fold(0, |signs, &index| signs | index | last.wrapping_sub(index)) >= 0)
+    }
+
     fn is_numbered(&self) -> bool {
         self.0.iter().enumerate().all(|(index, symbol)| *symbol == index.to_string())
     }
