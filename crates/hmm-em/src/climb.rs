@@ -6,7 +6,7 @@ use hmm_core::emission::Collapse;
 use hmm_core::{Model, Packed, Result};
 
 use crate::accelerate::Course;
-use crate::diagnose::{Flaw, find_flaws};
+use crate::diagnose::{self, Flaw};
 use crate::trainer::Observer;
 use crate::{Progress, Rules, Settings, Statistics, Stop};
 
@@ -129,10 +129,11 @@ impl Climb {
     /// Updates until the run is over or has had `e_steps` E-steps in all.
     pub fn run(&mut self, problem: &Problem, e_steps: usize, searching: bool) -> Result<()> {
         while self.e_steps < e_steps && self.stop(problem).is_none() {
+            let before = self.point.log_likelihood;
             self.update(problem)?;
-            self.trace.push(self.point.log_likelihood);
-            let progress =
-                Progress { searching, iteration: self.trace.len() - 1, log_likelihood: self.point.log_likelihood };
+            let (iteration, log_likelihood) = (self.trace.len(), self.point.log_likelihood);
+            self.trace.push(log_likelihood);
+            let progress = Progress { searching, iteration, log_likelihood, gain: log_likelihood - before };
             if (problem.watch.observer)(progress).is_break() {
                 problem.watch.interrupted.store(true, Ordering::Relaxed);
             }
@@ -143,7 +144,7 @@ impl Climb {
     /// The states that add nothing to the present model.
     pub fn flaws(&mut self, problem: &Problem) -> Result<Vec<Flaw>> {
         if self.flaws.is_none() {
-            self.flaws = Some(find_flaws(&self.point, problem.packed)?);
+            self.flaws = Some(diagnose::flaws(&self.point, problem.packed)?);
         }
         Ok(self.flaws.clone().unwrap_or_default())
     }
