@@ -70,17 +70,6 @@ fn every_kernel_agrees_with_the_reference_at_every_width() {
 }
 
 #[test]
-fn one_short_sequence_agrees_with_the_reference_at_every_width() {
-    for_seeds(400, |seed| {
-        let Case { model, corpus, mut random } = Case::new(seed, Size::Ordinary);
-        let rows = corpus.rows(0);
-        let first = rows.start..rows.end.min(rows.start + random.random_range(1..=128));
-        let packing = |level| Packing { level: Some(level), keep: random.random(), ..Packing::default() };
-        check(&model, &corpus.excerpt(&[first]).unwrap(), levels().into_iter().map(packing));
-    });
-}
-
-#[test]
 fn long_sequences_are_exact_across_joins_however_slowly_the_chain_forgets() {
     let mut random = Random::seed_from_u64(3);
     for (states, kind, spread) in

@@ -14,7 +14,6 @@ mod joins;
 mod kernels;
 mod layout;
 mod likelihood;
-mod lone;
 mod message;
 mod output;
 mod packing;

@@ -29,9 +29,6 @@ impl Scores {
 impl Packed {
     /// The log-likelihood of each sequence under `model`.
     pub fn score(&self, model: &Model) -> Result<Scores> {
-        if let Some(score) = self.lone(model).and_then(|lone| lone.score()) {
-            return Ok(Scores::new(self.corpus(), vec![score]));
-        }
         Ok(Scores::new(self.corpus(), self.sweep(model, Goal::Score)?.log_likelihoods))
     }
 }

@@ -28,9 +28,6 @@ impl Paths {
 impl Packed {
     /// The likeliest paths under `model`. Fails if a sequence is impossible.
     pub fn viterbi(&self, model: &Model) -> Result<Paths> {
-        if let Some((states, log_probability)) = self.lone(model).and_then(|lone| lone.viterbi()) {
-            return Ok(Paths { states, log_probabilities: vec![log_probability], corpus: self.corpus().clone() });
-        }
         let mut states = crate::hints::zeros(self.corpus().observations());
         let log_probabilities = self.sweep(model, Goal::Trace(&Output::new(self, &mut states, 1)))?.log_likelihoods;
         Ok(Paths { states, log_probabilities, corpus: self.corpus().clone() })

@@ -38,13 +38,6 @@ impl Table {
         Rows { lanes: self.lanes.lanes(), groups: self.states.div_ceil(WIDTH) }
     }
 
-    /// The entries of one code, padded with zeros.
-    #[inline(always)]
-    pub(crate) fn row(&self, code: usize) -> &[Lanes] {
-        let groups = self.states.div_ceil(WIDTH);
-        &self.lanes.lanes()[code * groups..][..groups]
-    }
-
     /// Writes `entry(code, state)` for the codes of each row into that row of `out`.
     pub fn gather(&self, level: Level, codes: &[[u32; WIDTH]], out: &mut TileMut) {
         self.fetch::<false>(level, codes, out);
