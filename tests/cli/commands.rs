@@ -39,10 +39,13 @@ fn training_on_a_sample_recovers_the_model_and_remembers_how_to_read() {
 #[test]
 fn samples_of_text_read_back_in_every_style() {
     let shell = with_models();
+    shell.write("letters.json", LETTERS.replace("\"a\", \"b\"", "\"A\", \"C\""));
+    shell.fails("sample letters.json -o a.parquet", 2, &["not .parquet"]);
+    shell.fails("sample counts.json -o a.txt", 2, &[".csv"]);
     for (file, length) in [("a.txt", 1), ("b.txt", 9), ("c.fa", 150), ("d.csv", 9), ("e.txt", 70_000)] {
         shell.run(&format!("sample letters.json --sequences 3 --length {length} -o {file}"));
-        let flags = if file.ends_with("csv") { "--sequence sequence" } else { "" };
-        let fit = shell.json(&format!("train {file} {flags} --states 1"));
+
+        let fit = shell.json(&format!("train {file} --states 1"));
         assert_eq!([number(&fit["sequences"]), number(&fit["observations"])], [3.0, 3.0 * f64::from(length)], "{file}");
     }
 }
@@ -191,4 +194,45 @@ fn select_ranks_saves_and_refuses_to_mix_masses_with_densities() {
         &["probability mass", "density"],
     );
     shell.fails("select data.csv --columns count --family von-mises", 1, &["line 2", "degrees"]);
+}
+
+#[test]
+fn an_input_found_through_a_directory_is_not_overwritten() {
+    let shell = with_models();
+    std::fs::create_dir(shell.path("parts")).unwrap();
+    shell.write("parts/one.csv", "count\n3\n4\n");
+    shell.fails("train parts --states 1 -o parts/one.csv", 2, &["also an input"]);
+    (0..2).for_each(|_| drop(shell.run("train parts --states 1 -o parts/model.json")));
+}
+
+#[test]
+fn what_a_model_remembers_fits_its_data_and_yields_to_new_files() {
+    let shell = with_models();
+    shell.write("both.csv", "id,count,other\na,9,12\na,31,28\nb,12,7\nb,8,33\n");
+    let fit = shell.json("train both.csv --init counts.json --sequence id --columns other --plain -o fit.json");
+    assert_within(
+        &numbers(&shell.json("score fit.json both.csv")["log_likelihood"]),
+        &numbers(&fit["log_likelihood"]),
+        1e-10,
+    );
+    shell.write("days.csv", "date,other\n2024-01-02,9\n2024-01-01,30\n");
+    assert_eq!(shell.run("decode fit.json days.csv --time date").column("other"), ["30", "9"]);
+
+    shell.write("wide.csv", "id,t1,t2,t3\n1,a,a,b\n2,b,b,a\n");
+    for columns in ["", "--columns t1..t3"] {
+        shell.run(&format!("train wide.csv --layout wide {columns} --states 1 -o wide.json"));
+        shell.run("sample wide.json --sequences 2 --length 20 -o sampled.csv");
+        assert_eq!(numbers(&shell.json("score wide.json sampled.csv")["per_sequence"]).len(), 2);
+    }
+}
+
+#[test]
+fn doubtful_columns_are_not_modelled_in_silence() {
+    let shell = Shell::new();
+    shell.write("years.csv", "Jahr\n1900\n1901\n1905\n1906\n1910\n");
+    shell.fails("train years.csv --states 1", 1, &["--columns"]);
+    shell.write("pressure.csv", "hpa\n1001\n999\n1010\n1012\n1000\n");
+    assert!(shell.run("train pressure.csv --states 1 --quiet").stderr.contains("--family gaussian"));
+    shell.write("mixed.csv", "rain,wind\n0,-1.5\n2.5,0.3\n0.7,2.1\n");
+    assert_eq!(shell.json("train mixed.csv --columns rain,wind --states 1")["family"], "rain=gamma wind=gaussian");
 }

@@ -148,6 +148,7 @@ fn only_like_is_ranked_with_like() {
     assert_eq!(names(&selector, &[0.0, 3.0, 9.0]), ["negative-binomial", "poisson"]);
     assert_eq!(names(&selector, &[0.0, 3.5, 9.0]), ["gamma", "log-normal"]);
     assert_eq!(names(&selector, &[0.0, -3.5, 9.0]), ["gaussian", "student-t"]);
+    assert_eq!(names(&selector, &[0.01, -0.02, 0.03]), ["gaussian", "student-t"]);
     assert_eq!(names(&selector, &[0.1, 3.5, 2.0]), ["gamma", "gaussian", "log-normal", "student-t", "von-mises"]);
     selector.choices = vec![Choice {
         columns: vec!["x0".into()],

@@ -239,3 +239,47 @@ fn a_long_fit_never_makes_new_orders_of_known_symbols_impossible() {
         assert!(fit.model.score(&reversed).unwrap().log_likelihood.is_finite() && fit.model.viterbi(&reversed).is_ok());
     }
 }
+
+#[test]
+fn a_column_that_one_state_never_shows_does_not_collapse() {
+    let emission = Gaussian::Diagonal.factor(&["x", "y"], vec![0.0, 0.0, 3.0, 0.0], vec![1.0; 4]).unwrap();
+    let truth = Model::new(vec![0.5; 2], vec![0.9, 0.1, 0.1, 0.9], vec![emission]).unwrap();
+    for seed in 0..16 {
+        let sample = truth.sample(&[600], seed).unwrap();
+        let Values::Numbers(y) = sample.corpus.columns()[1].values() else { unreachable!() };
+        // The first state shows y once.
+        let stray = sample.states.iter().position(|&state| state == 0).unwrap();
+        let shown =
+            (0..600).map(|row| if sample.states[row] == 1 || row == stray { y.values()[row] } else { f64::NAN });
+        let corpus =
+            Corpus::new(vec![sample.corpus.columns()[0].clone(), Column::numbers("y", shown.collect())], [600])
+                .unwrap();
+        assert!(!Trainer::new(2, Gaussian::Diagonal).fit(&corpus).unwrap().is_degenerate(), "seed {seed}");
+    }
+}
+
+#[test]
+fn weights_of_zero_remove_sequences_and_shares_keep_the_criteria() {
+    let near: Vec<f64> = (0..60).map(|t| f64::from(t / 10 % 2) * 5.0 + f64::from(t * 7 % 11) / 10.0).collect();
+    let far: Vec<_> = near.iter().map(|x| x * 1e3 + 1e5).collect();
+    let fit = |sequences: &[&[f64]], weights: &[f64]| {
+        Trainer::new(2, Gaussian::Diagonal)
+            .fit(&Corpus::from_numbers(sequences).unwrap().with_weights(weights.to_vec()).unwrap())
+            .unwrap()
+    };
+    let alone = fit(&[&near], &[1.0]);
+    assert_eq!(values(&fit(&[&far, &near], &[0.0, 1.0]).model), values(&alone.model));
+    assert_close(&[fit(&[&near], &[0.001]).bic()], &[alone.bic()], 1e-6, "BIC");
+}
+
+#[test]
+fn left_right_labels_take_the_order_in_which_they_occur() {
+    let labels = Symbols::encode(["middle", "late", "early", "middle"].map(Some));
+    let corpus = Corpus::from_symbols(&[["a", "b", "c", "c"], ["a", "a", "b", "c"]]).unwrap();
+    let codes = hmm_core::Codes::U8(vec![3, 1, 2, 2, 3, 0, 1, 2]);
+    let corpus = corpus.with_labels(Symbols::new(labels.alphabet().clone(), codes)).unwrap();
+    let fit = Trainer::new(3, Categorical)
+        .with(Settings { topology: Topology::LeftRight, ..Settings::default() })
+        .fit(&corpus);
+    assert_eq!(fit.unwrap().model.names().unwrap(), ["early", "middle", "late"]);
+}

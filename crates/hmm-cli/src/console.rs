@@ -106,7 +106,9 @@ impl std::error::Error for Interrupted {}
 pub fn check_output<'a>(output: Option<&Path>, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
     let Some(output) = output else { return Ok(()) };
     if let Some(target) = output.canonicalize().ok().filter(|target| target.is_file())
-        && inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == target))
+        && hmm_io::data::files(&inputs.into_iter().cloned().collect::<Vec<_>>())?
+            .iter()
+            .any(|input| input.canonicalize().is_ok_and(|input| input == target))
     {
         return Err(usage(format!("the output {} is also an input, and would be overwritten", output.display())));
     }

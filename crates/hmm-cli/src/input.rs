@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use hmm_core::{Column, Error, Model, Packed, Packing, Place, Unseen};
+use hmm_core::emission::Support;
+use hmm_core::{Column, Error, Model, Packed, Packing, Place, Unseen, Values};
 use hmm_em::Fit;
 use hmm_io::data::{self, Dataset, Format, Layout, ReadOptions, Request};
 use hmm_io::model::{ModelFile, Provenance};
@@ -62,8 +63,12 @@ impl DataArgs {
     /// The flags, and what the model remembers where they are silent.
     pub fn options_for(&self, file: &ModelFile) -> Result<ReadOptions> {
         let (saved, mut options) = (&file.provenance, self.options(Vec::new()));
-        options.remembered =
-            self.sequence.is_none() && self.time.is_none() && self.tokens.is_none() && self.layout.is_none();
+        options.remembered = data::Remembered {
+            sequence: self.sequence.is_none(),
+            time: self.time.is_none(),
+            tokens: self.tokens.is_none(),
+            layout: self.layout.is_none(),
+        };
         options.sequence = options.sequence.or_else(|| saved.sequence.clone());
         options.time = options.time.or_else(|| saved.time.clone());
         options.tokens = options.tokens.or(saved
@@ -140,6 +145,24 @@ pub fn model_file(fit: &Fit, options: &ReadOptions, dataset: &Dataset) -> ModelF
     ModelFile { provenance, ..fit.model.clone().into() }
 }
 
+/// Warns of whole numbers that no family was named for and that vary too little to be counts, whose variance is
+/// never below their mean.
+pub fn doubt_counts(specs: &[data::Spec], dataset: &Dataset, context: &Context) {
+    let unnamed =
+        specs.iter().zip(&dataset.groups).filter(|(spec, _)| spec.families.is_empty()).flat_map(|(_, names)| names);
+    for column in unnamed.filter_map(|name| dataset.corpus.column(name).ok()) {
+        let Values::Numbers(numbers) = column.values() else { continue };
+        let present = || numbers.values().iter().filter(|x| !x.is_nan());
+        if Support::Counts.holds(numbers.facts()) && numbers.facts().min >= 5.0 {
+            let mean = present().sum::<f64>() / present().count() as f64;
+            if present().map(|x| (x - mean).powi(2)).sum::<f64>() < 0.5 * present().sum::<f64>() {
+                let name = column.name();
+                context.console.warn(&[format!("column {name} varies far less than counts do; if it holds rounded measurements, pass --family gaussian")]);
+            }
+        }
+    }
+}
+
 pub fn warn_of_unseen(count: usize, context: &Context) {
     if count > 0 {
         context
@@ -156,6 +179,9 @@ pub fn locate(error: Error, dataset: &Dataset) -> anyhow::Error {
 /// [`locate`], given where each place was read.
 pub fn explain(error: Error, source: impl Fn(Place) -> String) -> anyhow::Error {
     match error {
+        Error::Value { place, column, cause } if column == "labels" => {
+            anyhow!("{}, in the labels: {cause}", source(place))
+        }
         Error::Value { place, column, cause } => anyhow!("{}, column {column}: {cause}", source(place)),
         Error::UnseenSymbol { place, column, symbol } => anyhow!(
             "{}{}: the model has never seen the symbol {symbol:?}; train with --min-count 2 so that it has an <unk> \
@@ -165,7 +191,7 @@ pub fn explain(error: Error, source: impl Fn(Place) -> String) -> anyhow::Error 
         ),
         Error::Impossible(place) => anyhow!(
             "{} ({place}): this observation is impossible under the model, which gives the sequence probability 0; \
-             a model trained with --pseudocount has no such zeros",
+             if the cause is a probability that training estimated as 0, train with --pseudocount",
             source(place),
         ),
         other => other.into(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::emission::{Factor, repeated};
+use crate::emission::{Factor, Schema, repeated};
 use crate::engine::Chains;
 use crate::{Domain, Error, Parameter, Result, Shape, limits, markov};
 
@@ -77,6 +77,20 @@ impl Model {
     pub fn with_start(&self, start: Vec<f64>) -> Result<Self> {
         let chain = [Parameter { values: start, ..self.chain[0].clone() }, self.chain[1].clone()];
         Ok(Self { names: self.names.clone(), ..Self::build(chain, self.factors.clone())? })
+    }
+
+    /// The model with its columns, in order, under other names.
+    pub fn with_columns(&self, names: &[String]) -> Result<Self> {
+        let mut names = names.iter().cloned();
+        let renamed = |factor: &Factor| {
+            let schema = Schema {
+                columns: names.by_ref().take(factor.schema().columns.len()).collect(),
+                symbols: factor.schema().symbols.clone(),
+            };
+            Factor::from_parameters(factor.family().clone(), schema, factor.parameters().to_vec())
+        };
+        let factors = self.factors.iter().map(renamed).collect::<Result<_>>()?;
+        Ok(Self { names: self.names.clone(), ..Self::from_parameters(self.chain.to_vec(), factors)? })
     }
 
     /// The model with a distinct name for each state.

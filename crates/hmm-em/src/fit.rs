@@ -55,6 +55,8 @@ pub struct Fit {
     pub parameters: usize,
     /// The number of observations, each counted by its sequence's weight.
     pub sample_size: f64,
+    /// What the criteria multiply the weights by: 1, unless all are below 1 and so cannot be numbers of repeats.
+    pub replication: f64,
     /// The expected number of observations in each state.
     pub occupancy: Vec<f64>,
     /// How many starts were tried.
@@ -75,12 +77,13 @@ impl Fit {
 
     /// Akaike's information criterion. Lower is better.
     pub fn aic(&self) -> f64 {
-        2.0 * self.parameters as f64 - 2.0 * self.log_likelihood
+        2.0 * self.parameters as f64 - 2.0 * self.replication * self.log_likelihood
     }
 
     /// The Bayesian information criterion. Lower is better.
     pub fn bic(&self) -> f64 {
-        self.parameters as f64 * self.sample_size.ln() - 2.0 * self.log_likelihood
+        self.parameters as f64 * (self.replication * self.sample_size).ln()
+            - 2.0 * self.replication * self.log_likelihood
     }
 
     /// Whether a state has collapsed onto a point, so that the likelihood says more about the floor than the data.

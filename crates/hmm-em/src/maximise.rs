@@ -59,9 +59,10 @@ impl Rules {
         } else {
             self.maximise_chain(model.chain(), statistics.starts(), statistics.transitions())
         };
-        let mut collapses = Vec::new();
+        let (mut collapses, occupancy) = (Vec::new(), statistics.occupancy());
         for (index, factor) in model.factors().iter().enumerate() {
-            let mut update = Update::new(factor.parameters(), &self.scales[index], &self.estimator);
+            let mut update =
+                Update::new(factor.parameters(), &self.scales[index], &self.estimator).with_occupancy(&occupancy);
             factor.emission().maximise(statistics.emission(index), &mut update);
             let (updated, collapsed) = update.finish();
             parameters.extend(updated);

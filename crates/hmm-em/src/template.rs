@@ -18,7 +18,7 @@ pub struct Group {
 }
 
 impl Group {
-    /// Groups columns of counts, of other numbers and of symbols, each under the first of `families` that suits them.
+    /// Groups columns by the kind of their values, each under the first of `families` that suits them.
     pub fn by_values(corpus: &Corpus, columns: &[String], families: &Families) -> Result<Vec<Self>> {
         let columns: Vec<_> = columns.iter().map(|name| corpus.column(name)).collect::<Result<_>>()?;
         let first = |mut choice: Choice| Self { columns: choice.columns, family: choice.families.swap_remove(0) };
@@ -26,11 +26,17 @@ impl Group {
     }
 }
 
-/// The columns of counts, those of other numbers, and those of symbols, each with the families that suit them.
+/// The columns of counts, of amounts with exact zeros, of other numbers and of symbols, each with the families that
+/// suit them.
 pub(crate) fn by_kind(columns: &[&Column], families: &Families) -> Result<Vec<Choice>> {
-    let kind = |column: &Column| column.facts().map(|facts| Support::Counts.holds(facts));
+    let kind = |column: &Column| match column.facts() {
+        None => Support::Symbols,
+        Some(facts) if Support::Counts.holds(facts) => Support::Counts,
+        Some(facts) if facts.min == 0.0 => Support::NonNegative,
+        Some(_) => Support::Reals,
+    };
     let mut choices = Vec::new();
-    for wanted in [Some(true), Some(false), None] {
+    for wanted in [Support::Counts, Support::NonNegative, Support::Reals, Support::Symbols] {
         let alike: Vec<_> = columns.iter().copied().filter(|column| kind(column) == wanted).collect();
         if !alike.is_empty() {
             let (columns, families): (Vec<_>, _) =
@@ -92,7 +98,26 @@ pub(crate) fn blank(states: Option<usize>, groups: &[Group], corpus: &Corpus, se
         return Ok(model);
     }
     let unused = (0..).map(|number| format!("unlabelled-{number}")).filter(|name| !labels.contains(name));
-    model.with_names(labels.iter().cloned().chain(unused).take(states).collect())
+    let mut order: Vec<_> = (0..labels.len()).collect();
+    if let Some(labels) = corpus.labels().filter(|_| settings.topology != Topology::Ergodic) {
+        let successors = successors(corpus, labels);
+        order.sort_by_key(|&label| std::cmp::Reverse(successors[label]));
+    }
+    model.with_names(order.iter().map(|&label| labels[label].clone()).chain(unused).take(states).collect())
+}
+
+/// For each label, the most other labels that can come after it, which gives their order from left to right.
+fn successors(corpus: &Corpus, labels: &Symbols) -> Vec<usize> {
+    let mut moves = std::collections::BTreeSet::new();
+    for rows in (0..corpus.sequences()).map(|sequence| corpus.rows(sequence)) {
+        let known = || rows.clone().filter_map(|row| (labels.codes().get(row) as usize).checked_sub(1));
+        moves.extend(known().zip(known().skip(1)).filter(|(from, to)| from != to));
+    }
+    let mut successors = vec![0; labels.alphabet().len()];
+    for _ in 0..successors.len() {
+        moves.iter().for_each(|&(from, to)| successors[from] = successors[from].max(successors[to] + 1));
+    }
+    successors
 }
 
 /// The column's alphabet, with rare symbols replaced by one `<unk>`.

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use hmm_core::emission::Family;
-use hmm_core::{Corpus, Error, Model, Packed, Packing, Parameter, Result};
+use hmm_core::{Corpus, Error, Model, Packed, Packing, Parameter, Place, Result};
 
 use crate::climb::{Climb, Problem, Watch};
 use crate::search::{Found, Plan, revive, search};
@@ -117,6 +117,16 @@ impl Trainer {
     fn train(&self, corpus: &Corpus, observer: &Observer) -> Result<Fit> {
         let settings = &self.settings;
         settings.validate()?;
+        let kept: Vec<_> = (0..if corpus.is_weighted() { corpus.sequences() } else { 0 })
+            .filter(|&sequence| corpus.weight(sequence) > 0.0)
+            .collect();
+        if corpus.is_weighted() && kept.len() < corpus.sequences() {
+            // Sequences that do not count must not steer the starts either.
+            let counted = corpus.excerpt(&kept.iter().map(|&sequence| corpus.rows(sequence)).collect::<Vec<_>>())?;
+            return self
+                .train(&counted, observer)
+                .map_err(|error| error.moved(|place| Place { sequence: kept[place.sequence], ..place }));
+        }
         let given = matches!(self.form, Form::Given { start: true, .. });
         if matches!(self.form, Form::Open { .. })
             && settings.freeze.iter().any(|name| name != "start" && name != "transitions")
@@ -174,6 +184,7 @@ impl Trainer {
             stop,
             parameters: climb.point.model.free_parameters(),
             sample_size: problem.size,
+            replication: replication(corpus),
             occupancy: order.iter().map(|&state| climb.point.occupancy[state]).collect(),
             starts,
             starts_at_best,
@@ -182,4 +193,10 @@ impl Trainer {
             warnings,
         })
     }
+}
+
+/// Weights that are all below 1 are shares rather than repeats, and this factor brings their mean to 1.
+fn replication(corpus: &Corpus) -> f64 {
+    let shares = corpus.is_weighted() && (0..corpus.sequences()).all(|sequence| corpus.weight(sequence) < 1.0);
+    if shares { corpus.observations() as f64 / corpus.sample_size() } else { 1.0 }
 }

@@ -93,11 +93,13 @@ impl<U: Univariate> Columns<U> {
             out: &mut TileMut,
         ) {
             let largest = if LARGE { 1 } else { Columns::<U>::block_size::<S>() };
+            let mut fetch =
+                block.upcoming.spread_over(this.states.div_ceil(largest) * this.columns * block.numbers.height());
             for_state_blocks!(
                 this.states,
                 largest,
                 first,
-                this.score_states::<GAPS, LARGE>(simd, first, block.numbers, out)
+                this.score_states::<GAPS, LARGE>(simd, first, block.numbers, out, &mut fetch)
             );
         }
         dispatch!(block.level, simd => blocks::<_, U, GAPS, LARGE>(simd, self, block, out));
@@ -110,6 +112,7 @@ impl<U: Univariate> Columns<U> {
         first: usize,
         numbers: Tile,
         out: &mut TileMut,
+        fetch: &mut impl FnMut(),
     ) {
         let form = &self.forms[usize::from(LARGE)];
         let mut initial = [splat(simd, 0.0); J];
@@ -123,6 +126,7 @@ impl<U: Univariate> Columns<U> {
             for ((upper, lower), coefficients) in values.zip(form.coefficients[first..].chunks(self.states)) {
                 let coefficients = &coefficients[..J];
                 for (sums, features) in sums.iter_mut().zip([load::<S, U>(simd, upper), load::<S, U>(simd, lower)]) {
+                    fetch();
                     for (sum, cell) in sums.iter_mut().zip(coefficients) {
                         *sum = if GAPS {
                             features[0]
@@ -252,8 +256,10 @@ impl<U: Univariate> Emission for Columns<U> {
 
     fn maximise(&self, statistics: &[f64], update: &mut Update) {
         for (index, sums) in statistics.chunks_exact(Self::CELL).enumerate().filter(|(_, sums)| sums[0] > NEGLIGIBLE) {
-            let mut cell = Cell { update, state: index / self.columns, column: index % self.columns };
-            U::maximise(sums[0], &sums[1..], &mut cell);
+            let (state, column) = (index / self.columns, index % self.columns);
+            if U::SUPPORT.is_discrete() || !update.is_unobserved(state, self.states, sums[0]) {
+                U::maximise(sums[0], &sums[1..], &mut Cell { update, state, column });
+            }
         }
     }
 

@@ -69,9 +69,11 @@ impl Univariate for VonMisesColumn {
     const FEATURES: usize = 3;
     const STATISTICS: usize = 2;
 
-    /// Over more than one turn, the density would count some directions twice.
+    /// Angles lie within one turn, from −π or from 0, and cover much of it. Other small numbers would tie with a
+    /// Gaussian, and leave the winner to chance.
     fn suits(column: Facts) -> bool {
-        column.max - column.min <= TAU + 0.02
+        let within = |least: f64| least - 0.01 <= column.min && column.max <= least + TAU + 0.01;
+        (within(-PI) || within(0.0)) && column.max - column.min > 2.5
     }
 
     fn guess(moments: Moments) -> Vec<f64> {

@@ -101,15 +101,27 @@ impl Sample {
             textual && schema.symbols.iter().all(|symbol| !symbol.is_empty() && !symbol.contains(char::is_whitespace));
         let extension = self.output.as_ref().and_then(|path| path.extension()?.to_str()).map(str::to_lowercase);
         Ok(match extension.as_deref() {
-            Some("fa" | "fasta" | "fna" | "faa") if letters => Style::Fasta,
+            Some("fa" | "fasta" | "fna" | "faa")
+                if letters
+                    && schema
+                        .symbols
+                        .iter()
+                        .all(|symbol| symbol.chars().all(|c| c.is_ascii_uppercase() || c == '*' || c == '-')) =>
+            {
+                Style::Fasta
+            }
             Some("fa" | "fasta" | "fna" | "faa") => {
-                return Err(usage("FASTA can only hold a model's symbols if they are single letters"));
+                return Err(usage("FASTA can only hold a model's symbols if they are capital letters"));
             }
             Some("csv") => Style::Table,
+            Some(other @ ("gz" | "zst" | "tsv" | "tab" | "jsonl" | "ndjson" | "parquet" | "pq" | "npy" | "conllu")) => {
+                return Err(usage(format!("sample writes .csv, .txt and .fa files, not .{other}")));
+            }
             _ if letters && saved.tokens.as_deref() == Some("chars") => Style::Chars,
             _ if words && (saved.tokens.is_some() || saved.layout.is_none() && schema.columns == [Column::SYMBOL]) => {
                 Style::Words
             }
+            Some("txt") => return Err(usage("this sample is a table, so name its file .csv")),
             _ => Style::Table,
         })
     }

@@ -82,6 +82,7 @@ impl Select {
         let options = ReadOptions { weights: self.training.weights.clone(), ..self.data.options(requests) };
         let options = if self.report.is_some() { with_cells(options) } else { options };
         let dataset = self.data.read(&options, context)?;
+        input::doubt_counts(&specs, &dataset, context);
         let choice =
             |(spec, columns): (Spec, &Vec<String>)| Choice { columns: columns.clone(), families: spec.families };
         let selector = Selector {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
-use hmm_core::Unseen;
+use hmm_core::{Packed, Packing, Unseen};
 use hmm_em::{ClassFit, Fit, Group, Settings, Stop, Trainer};
 use hmm_io::data::{Dataset, ReadOptions, Spec};
 use hmm_io::model::ModelFile;
@@ -172,8 +172,13 @@ impl Train {
         };
         let dataset = self.data.read(&options, context)?;
         if let Some(init) = init {
-            return Ok((Trainer::from_model(init.model), options, dataset));
+            // The new model must remember the columns that it was really fitted to.
+            let packing = Packing { unseen: Unseen::Missing, ..Packing::default() };
+            let packed = Packed::new(&init.model, &dataset.corpus, packing).map_err(|error| locate(error, &dataset))?;
+            let names: Vec<_> = packed.columns().map(|column| column.name().to_owned()).collect();
+            return Ok((Trainer::from_model(init.model.with_columns(&names)?), options, dataset));
         }
+        input::doubt_counts(&specs, &dataset, context);
         let mut groups = Vec::new();
         for (spec, columns) in specs.iter().zip(&dataset.groups) {
             if let Some(family) = spec.families.first() {

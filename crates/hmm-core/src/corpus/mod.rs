@@ -151,8 +151,9 @@ impl Corpus {
             let cause = format!("the weight {} is not a finite number of at least 0", weights[sequence]);
             return Err(Error::Value { place: Place { sequence, step: 0 }, column: "weights".into(), cause });
         }
-        if weights.iter().all(|&weight| weight == 0.0) {
-            return Err(Error::Corpus("every weight is 0".into()));
+        let largest = weights.iter().copied().fold(0.0, f64::max);
+        if !(1e-12..=1e15).contains(&largest) {
+            return Err(Error::Corpus(format!("the largest weight is {largest:e}, but must be from 1e-12 to 1e15")));
         }
         self.weights = Some(weights.into());
         Ok(self)

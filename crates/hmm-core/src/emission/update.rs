@@ -53,6 +53,7 @@ pub struct Update<'a> {
     before: &'a [Parameter],
     parameters: Vec<Parameter>,
     scales: &'a [f64],
+    occupancy: &'a [f64],
     estimator: &'a Estimator,
     priors: Vec<Option<&'a Prior>>,
     collapses: Vec<Collapse>,
@@ -64,7 +65,27 @@ impl<'a> Update<'a> {
         let prior =
             |parameter: &Parameter| estimator.priors.iter().find(|prior| prior.parameter == parameter.shape.name);
         let priors = parameters.iter().map(prior).collect();
-        Self { before: parameters, parameters: parameters.to_vec(), scales, estimator, priors, collapses: Vec::new() }
+        Self {
+            before: parameters,
+            parameters: parameters.to_vec(),
+            scales,
+            occupancy: &[],
+            estimator,
+            priors,
+            collapses: Vec::new(),
+        }
+    }
+
+    /// Adds the expected number of observations in each state, present or missing.
+    #[must_use]
+    pub fn with_occupancy(self, occupancy: &'a [f64]) -> Self {
+        Self { occupancy, ..self }
+    }
+
+    /// Whether a column is missing so often in one of `states` states that the `present` values say nothing of its
+    /// spread. Fitting them would shrink a sound state onto a stray value or two.
+    pub fn is_unobserved(&self, state: usize, states: usize, present: f64) -> bool {
+        self.occupancy.len() == states && present < (0.1 * self.occupancy[state]).min(2.0)
     }
 
     /// The new parameters, and the collapses that were noted.

@@ -44,6 +44,12 @@ fn in_registers<const N: usize>(carried: &mut [Lanes], steps: impl FnOnce(&mut [
     carried.copy_from_slice(local.as_flattened());
 }
 
+/// Asks for the step `onward` from this one in its tile. With many states, tiles outgrow the second-level cache.
+#[inline(always)]
+fn prefetch_step(step: &[Lanes], onward: isize) {
+    crate::hints::prefetch(step.as_ptr().wrapping_offset(onward * step.len().cast_signed()), size_of_val(step));
+}
+
 /// One matrix product.
 pub(super) struct Product<'a, R> {
     pub matrix: &'a Matrix,
@@ -103,6 +109,9 @@ impl<R: Semiring> Kernel for Forward<'_, R> {
                         }
                         size[half].store(sum);
                     }
+                    if N == 0 && !matrix.is_sparse() {
+                        prefetch_step(alphas, 1);
+                    }
                     matrix.apply::<S, R, N>(simd, alphas, predicted);
                     for half in 0..if R::LINEAR { HALVES } else { 0 } {
                         let mut smallest = least[half].load(simd);
@@ -150,6 +159,10 @@ impl<R: Semiring> Kernel for Backward<'_, R> {
                             let product = R::emit(beta, weighted[state].load(simd));
                             weighted[state].store(product);
                         }
+                    }
+                    if N == 0 && !matrix.is_sparse() {
+                        prefetch_step(weighted, -1);
+                        prefetch_step(alphas, -1);
                     }
                     matrix.apply::<S, R, N>(simd, weighted, betas);
                 }

@@ -146,11 +146,6 @@ impl Packed {
         self.sources[source].block(self.level, &self.layout, batch, self.stored.get(source), steps, room)
     }
 
-    /// Whether a source's blocks come straight from memory, one after another, rather than from a scratch buffer.
-    pub(super) fn streams(&self, source: usize) -> bool {
-        matches!(self.stored.get(source), Some(Stored::Numbers(_)))
-    }
-
     /// The parameter-free part of each piece's log-likelihood.
     pub(super) fn constants(&self, batch: usize) -> [f64; LANES] {
         self.constants.get(batch).copied().unwrap_or_else(|| self.compute_constants(&self.layout.batches[batch]))

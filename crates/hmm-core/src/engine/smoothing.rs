@@ -12,7 +12,7 @@ use super::source::Unpacked;
 use super::walk::{Walk, Workspace, room};
 use super::{HALVES, LANES, Packed};
 use crate::Model;
-use crate::emission::{Block, Upcoming};
+use crate::emission::Block;
 use crate::vector::*;
 
 /// The map of a map-reduce over posteriors. Its totals start at zero and merge by addition.
@@ -55,22 +55,13 @@ impl<'a> Smoothed<'a> {
 
     /// The observations of one of the model's factors, row for row with the posteriors.
     pub fn block(&mut self, factor: usize) -> Block<'_> {
-        let block = self.packed.block(self.index, factor, self.steps.clone(), self.unpacked);
-        if !self.packed.streams(factor) {
-            return block;
-        }
-        let upcoming = block
-            .numbers
-            .rows()
-            .next()
-            .map_or(0, |row| row.as_ptr().wrapping_offset(self.onward * (HALVES * row.len()) as isize).addr());
-        Block {
-            upcoming: Upcoming {
-                address: upcoming,
-                bytes: size_of::<Lanes>() * block.numbers.height() * block.numbers.width(),
-            },
-            ..block
-        }
+        let mut block = self.packed.block(self.index, factor, self.steps.clone(), self.unpacked);
+        // The rest of this window is in the cache already, so look to the same steps of the next one.
+        let (steps, upcoming) = (self.steps.len(), &mut block.upcoming);
+        upcoming.address = upcoming
+            .address
+            .wrapping_add_signed((self.onward - steps.cast_signed()) * (upcoming.bytes / steps).cast_signed());
+        block
     }
 
     /// Adds the expected number of sequences that start in each state.

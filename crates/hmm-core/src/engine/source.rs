@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::HALVES;
 use super::layout::{Batch, Layout, Piece, parts};
-use crate::emission::{Block, Family};
+use crate::emission::{Block, Family, Upcoming};
 use crate::vector::*;
 use crate::{Codes, Column, Facts, Values, hints, with_codes};
 
@@ -188,7 +188,10 @@ impl Source {
             (Self::Numbers { facts, .. }, _) => (&room.numbers, &[], *facts),
             (Self::Symbols { .. }, _) => (&[], &room.codes, Facts::NONE),
         };
-        Block { level, numbers: Tile::new(numbers, width, width), codes, facts, upcoming: Default::default() }
+        // Only numbers that are kept come straight from memory, one block after another.
+        let bytes = if matches!(stored, Some(Stored::Numbers(_))) { size_of_val(numbers) } else { 0 };
+        let upcoming = Upcoming { address: numbers.as_ptr_range().end.addr(), bytes };
+        Block { level, numbers: Tile::new(numbers, width, width), codes, facts, upcoming }
     }
 
     fn pack(&self, level: Level, batch: &Batch, steps: Range<usize>, room: &mut Unpacked) {

@@ -106,7 +106,9 @@ impl<R: Semiring> Walk<'_, R> {
     /// How many steps on, in the packed corpus, the window that is run after this one begins.
     pub fn onward(&self, window: &Range<usize>) -> isize {
         match self.packed.layout.batches.get(self.index + 1) {
-            Some(next) if window.start == 0 => (self.length() + self.windows(next[0].length).next_back().map_or(0, |last| last.start)).cast_signed(),
+            Some(next) if window.start == 0 => {
+                (self.length() + self.windows(next[0].length).next_back().map_or(0, |last| last.start)).cast_signed()
+            }
             _ => -window.len().cast_signed(),
         }
     }
@@ -277,11 +279,11 @@ impl<R: Semiring> Walk<'_, R> {
         mut visit: impl FnMut(&mut Self, Range<usize>, Evidence) -> bool,
     ) -> Option<Evidence> {
         let (window, windows) = (self.window(), self.windows(self.length()));
- if windows.clone().nth(1).is_none() {
+        if windows.clone().nth(1).is_none() {
             let evidence = self.advance(0..self.length(), message, true);
             return visit(self, 0..self.length(), evidence).then_some(evidence);
         }
-        
+
         let overlap = overlap.filter(|&overlap| 2 * overlap <= window);
         let mut checkpoints = vec![message.clone()];
         for steps in windows.clone().filter(|steps| overlap.is_none() && steps.end < self.batch[0].length) {

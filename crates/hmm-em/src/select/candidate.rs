@@ -48,7 +48,7 @@ pub struct Fitted {
 impl Fitted {
     pub(super) fn new(fit: Fit, corpus: &Corpus, held_out: Option<f64>) -> Result<Self> {
         let completed = Scores::new(corpus, fit.model.viterbi(corpus)?.log_probabilities).log_likelihood;
-        Ok(Self { icl: fit.bic() + 2.0 * (fit.log_likelihood - completed), fit, held_out })
+        Ok(Self { icl: fit.bic() + 2.0 * fit.replication * (fit.log_likelihood - completed), fit, held_out })
     }
 
     /// Its value under a criterion.

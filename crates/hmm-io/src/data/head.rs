@@ -13,7 +13,7 @@ pub const SAMPLE_ROWS: usize = 200;
 
 const ID_NAMES: [&str; 10] =
     ["id", "seq", "sequence", "subject", "series", "trial", "session", "track", "participant", "utterance"];
-const DATE_NAMES: [&str; 4] = ["date", "datetime", "timestamp", "year"];
+const DATE_NAMES: [&str; 5] = ["date", "datetime", "timestamp", "year", "yr"];
 const INDEX_NAMES: [&str; 8] = ["", "index", "idx", "row", "rownames", "t", "time", "__index_level_0__"];
 
 /// A file of any format, seen as a table.
@@ -134,7 +134,14 @@ impl<'a> Head<'a> {
     pub fn is_bookkeeping(&self, column: usize) -> bool {
         let name = self.names[column].to_lowercase();
         let is_index = INDEX_NAMES.contains(&name.as_str()) || name.starts_with("unnamed:");
-        is_index || self.is_id(column) || self.is_date(column)
+        is_index || self.is_id(column) || self.is_date(column) || self.named && self.holds_years(column)
+    }
+
+    /// Whether the column holds rising whole numbers that could be years, in whatever language it is named.
+    fn holds_years(&self, column: usize) -> bool {
+        let years: Option<Vec<u16>> =
+            self.cells(column).map(|cell| cell.parse().ok().filter(|year| (1000..=2200).contains(year))).collect();
+        years.is_some_and(|years| years.len() >= 5 && years.is_sorted_by(|a, b| a < b))
     }
 
     /// Whether the column mostly rises in equal steps, as row numbers and years do.

@@ -81,7 +81,7 @@ impl Live {
     }
 
     fn start(path: &Path, mut stream: Stream, options: &ReadOptions) -> Result<Self> {
-        if options.time.is_some() && !options.remembered {
+        if options.time.is_some() && !options.remembered.time {
             return Err(Fault::new("--time cannot reorder rows that are answered as they arrive"));
         }
         let options = &ReadOptions { keep_records: true, ..options.clone() };

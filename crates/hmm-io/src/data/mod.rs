@@ -34,11 +34,16 @@ use std::path::PathBuf;
 pub use dataset::Dataset;
 pub use error::{DataError, Location};
 pub use live::{Live, Observation, Value};
-pub use options::{BlankLines, Format, Kind, Layout, ReadOptions, Request, Tokens};
+pub use options::{BlankLines, Format, Kind, Layout, ReadOptions, Remembered, Request, Tokens};
 pub use records::write_cell;
 pub use specs::Spec;
 
 use assemble::Assembler;
+
+/// The files that [`read`] takes `inputs` to stand for.
+pub fn files(inputs: &[PathBuf]) -> Result<Vec<PathBuf>, DataError> {
+    input::list(inputs, &mut Vec::new())
+}
 
 /// Reads files, directories and standard input (`-`) as one corpus, on rayon's current pool.
 pub fn read(inputs: &[PathBuf], options: &ReadOptions) -> Result<Dataset, DataError> {

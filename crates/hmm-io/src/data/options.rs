@@ -106,6 +106,16 @@ pub struct Request {
     pub kind: Kind,
 }
 
+/// For each of the [`ReadOptions`] of the same name, whether it comes from a saved model rather than from the user.
+#[derive(Clone, Copy, Debug, Default)]
+#[allow(missing_docs)]
+pub struct Remembered {
+    pub sequence: bool,
+    pub time: bool,
+    pub tokens: bool,
+    pub layout: bool,
+}
+
 /// How to read data. The default finds out all that it can, and refuses what is ambiguous.
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
@@ -121,8 +131,8 @@ pub struct ReadOptions {
     pub sequence: Option<String>,
     /// The column that orders the rows of each sequence.
     pub time: Option<String>,
-    /// Whether `sequence`, `time`, `tokens` and `layout` come from a saved model, and so yield to the file.
-    pub remembered: bool,
+    /// Which of the options come from a saved model, and so yield to the file.
+    pub remembered: Remembered,
     /// The column of known states, or the path of a parallel text file of them; `_` is an unknown state.
     pub labels: Option<String>,
     /// The column that holds each sequence's weight.

@@ -7,7 +7,7 @@ use super::block::{Block, Cells, Lines};
 use super::cell::{Decimal, Flaw, is_missing, without_zero_fraction};
 use super::error::{Fault, Result, quoted};
 use super::head::Head;
-use super::schema::{self, Field, Role, Schema};
+use super::schema::{self, Field, Role, SAMPLED, Schema};
 use super::{BlankLines, Format, Kind, Layout, ReadOptions, records, time};
 
 /// The cells of one row of a file. Those past its end are empty.
@@ -82,8 +82,11 @@ impl Plan {
         }
 
         let sequence = if wide { row_names(head, options)? } else { sequence_column(head, options, &columns)? };
-        let sorted_by =
-            if wide { None } else { optional(head, options, options.time.as_deref(), "rows stay in order")? };
+        let sorted_by = if wide {
+            None
+        } else {
+            optional(head, options.remembered.time, options.time.as_deref(), "rows stay in order")?
+        };
         let is_clock = |&column: &usize| !columns.contains(&column) && Some(column) != sequence && head.is_date(column);
         let dates = || (0..head.names.len()).filter(|_| head.is_table() && !wide).find(is_clock);
         let time = sorted_by.or_else(dates);
@@ -246,9 +249,9 @@ impl Plan {
 }
 
 /// Finds a column that a file must have if a flag names it, and may lack if the model does.
-fn optional(head: &mut Head, options: &ReadOptions, name: Option<&str>, otherwise: &str) -> Result<Option<usize>> {
+fn optional(head: &mut Head, remembered: bool, name: Option<&str>, otherwise: &str) -> Result<Option<usize>> {
     match name {
-        Some(name) if options.remembered && !head.has(name) => {
+        Some(name) if remembered && !head.has(name) => {
             if head.is_table() {
                 head.notes.push(format!("there is no column {name}, so {otherwise}"));
             }
@@ -259,18 +262,22 @@ fn optional(head: &mut Head, options: &ReadOptions, name: Option<&str>, otherwis
 }
 
 fn row_names(head: &mut Head, options: &ReadOptions) -> Result<Option<usize>> {
-    let stated = optional(head, options, options.sequence.as_deref(), "it does not name the sequences")?;
+    let stated =
+        optional(head, options.remembered.sequence, options.sequence.as_deref(), "it does not name the sequences")?;
     Ok(stated.or_else(|| schema::row_names(head)))
 }
 
 fn sequence_column(head: &mut Head, options: &ReadOptions, used: &[usize]) -> Result<Option<usize>> {
-    const SAMPLED: &str = "sequence";
     if let Some(name) = &options.sequence {
-        if options.remembered && !head.has(name) && head.has(SAMPLED) {
+        if options.remembered.sequence && !head.has(name) && head.has(SAMPLED) {
             head.notes.push(format!("there is no column {name}, so column {SAMPLED} tells the sequences apart"));
             return head.find(SAMPLED).map(Some);
         }
-        return optional(head, options, Some(name), "the file is one sequence");
+        return optional(head, options.remembered.sequence, Some(name), "the file is one sequence");
+    }
+    if schema::is_sampled(head) && !used.contains(&0) {
+        head.notes.push(format!("column {SAMPLED} tells the sequences apart"));
+        return Ok(Some(0));
     }
     let repeats = |column| head.cells(column).zip(head.cells(column).skip(1)).any(|(a, b)| a == b);
     let is_unused_id = |&column: &usize| head.is_table() && head.is_id(column) && !used.contains(&column);

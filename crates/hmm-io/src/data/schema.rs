@@ -62,6 +62,9 @@ impl Schema {
         let anything = [Request { columns: String::new(), kind: Kind::Auto }];
         let requests = if options.observed.is_empty() { &anything } else { &options.observed[..] };
         let layout = layout(head, options);
+        let yields = options.layout == Some(Layout::Wide) && layout == Layout::Long && head.is_table();
+        let instead = yields.then(|| [Request { columns: head.names[1].clone(), kind: requests[0].kind }]);
+        let requests = instead.as_ref().map_or(requests, |instead| &instead[..]);
         let (mut fields, mut groups) = (Vec::<Field>::new(), Vec::new());
         // The field that takes the cells of `columns`, under its own name or else a general one.
         let mut add = |head: &mut Head, name: Option<&str>, columns: &[usize], kind: Kind| {
@@ -164,9 +167,18 @@ fn settle(head: &mut Head, columns: &[usize]) -> Kind {
     }
 }
 
-/// A remembered wide layout yields to a file that has the model's column, as `hmm sample` writes it.
+/// The first column of a table from `hmm sample`.
+pub const SAMPLED: &str = "sequence";
+
+/// Whether the table begins as those from `hmm sample` do, with two rows of sequence 0.
+pub fn is_sampled(head: &Head) -> bool {
+    head.is_table() && head.names.len() > 1 && head.names[0] == SAMPLED && head.cells(0).take(2).eq(["0", "0"])
+}
+
+/// A remembered wide layout yields to a file that has the column of a wide model, as `hmm sample` writes it.
 pub fn layout(head: &Head, options: &ReadOptions) -> Layout {
-    let is_long = options.remembered && options.observed.iter().any(|request| head.has(&request.columns));
+    let is_long = options.remembered.layout
+        && matches!(&head.names[..], [first, second, ..] if first == SAMPLED && is_general(second));
     options.layout.filter(|_| head.is_table() && !is_long).unwrap_or(Layout::Long)
 }
 

@@ -42,7 +42,9 @@ fn options(settings: &str) -> ReadOptions {
             "weights" => options.weights = text,
             "class" => options.class = text,
             "encoding" => options.encoding = text,
-            "remembered" => options.remembered = true,
+            "remembered" => {
+                options.remembered = hmm_io::data::Remembered { sequence: true, time: true, tokens: true, layout: true }
+            }
             "records" => options.keep_records = true,
             "verbatim" => options.verbatim = true,
             _ => panic!("unknown setting {key}"),

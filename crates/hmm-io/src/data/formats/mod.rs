@@ -105,7 +105,7 @@ pub fn open<'a>(chunker: &'a mut Chunker, declared: Option<Format>, options: &Re
         Some(Format::Conllu) => Ok(conllu::open(lines)),
         Some(Format::Jsonl) => jsonl::open(lines),
         Some(format @ (Format::Csv | Format::Tsv)) => table::open(dialect::sniff(lines, format, options), options),
-        _ if options.format.is_some() || options.tokens.is_some() && !options.remembered => {
+        _ if options.format.is_some() || options.tokens.is_some() && !options.remembered.tokens => {
             Ok(text::open(start, options))
         }
         _ => match dialect::sniff(lines, Format::Csv, options) {
