@@ -101,7 +101,7 @@ pub(crate) fn search(
     let starts = restarts.unwrap_or((budget as usize / COST_OF_A_START).clamp(6, 240).max(grown + 3));
     let (mut finalists, merits) = compete(&part, starts, begin)?;
     if !settings.plain {
-        improve(&part, &proposer, &mut finalists[0], (starts / 8).clamp(1, 6) + template.states() / 8, &mut random)?;
+        improve(&part, &proposer, &mut finalists[0], (starts / 4).clamp(2, 16), &mut random)?;
     }
     let best = finalists[0].merit();
     let alike = |merit: f64, other: f64| (merit - other).abs() < 0.01 + 1e-6 * part.size;
@@ -205,18 +205,18 @@ fn reseat(
     Ok(better)
 }
 
-/// Moves the most dispensable states until `patience` rounds of attempts have failed.
+/// Moves the most dispensable states, for at most `rounds` of attempts and until six of those have failed.
 fn improve(
     problem: &Problem,
     proposer: &Proposer,
     climb: &mut Climb,
-    patience: usize,
+    rounds: usize,
     random: &mut Random,
 ) -> Result<()> {
     let states = climb.point.model.states();
     let (mut failures, mut order) = (0, Vec::new());
-    for _ in 0..if states > 2 { patience + states } else { 0 } {
-        if failures == patience || !has_updates_left(problem, climb) {
+    for _ in 0..if states > 2 { rounds } else { 0 } {
+        if failures == 6 || !has_updates_left(problem, climb) {
             break;
         }
         if order.is_empty() {

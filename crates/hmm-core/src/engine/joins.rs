@@ -38,8 +38,10 @@ pub(super) fn measure_overlap<R: Semiring>(packed: &Packed, model: &Model, windo
         let useful = match (packed.layout.linked, windowed && walk.length() > walk.window()) {
             (0, false) => return None,
             (0, true) => walk.window() / 2,
-            _ => walk.length() / 2,
+            // A guess may fail, so it must be much cheaper than the transfer matrices' pass for each state.
+            _ => walk.length() * model.states().min(8) / 16,
         };
+        let useful = useful.max(walk.length().min(walk.window()) / 2);
         let mut flat = Message::filled(model.states(), R::ONE);
         let mut pinned = flat.clone();
         (0..LANES).for_each(|lane| pinned.pin::<R>(lane, lane % model.states()));

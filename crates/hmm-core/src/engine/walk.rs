@@ -93,7 +93,10 @@ impl<R: Semiring> Walk<'_, R> {
     /// The most steps whose α is kept at once: within the second-level cache for few states, since their
     /// arithmetic cannot hide slower memory, and bounded for many. The root bounds the number of checkpoints.
     pub fn window(&self) -> usize {
-        let steps = self.fitting(400 << 10).max(self.fitting(4 << 20).min(512)).max(32);
+        let steps = self
+            .fitting(400 << 10)
+            .max(self.fitting(if self.chain.forward.is_sparse() { 4 << 20 } else { 10 << 20 }).min(512))
+            .max(32);
         self.packed.window.unwrap_or_else(|| steps.max(self.length().isqrt()))
     }
 
