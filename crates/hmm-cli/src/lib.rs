@@ -37,6 +37,13 @@ struct Context {
 
 /// Runs the command line of this process, knowing `families`.
 pub fn run(families: Families) -> ExitCode {
+    // The Parquet library panics on some damaged files, which the reader then reports as an ordinary error.
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !panic.location().is_some_and(|location| location.file().contains("parquet-")) {
+            report_panic(panic);
+        }
+    }));
     let names = families.iter().map(|family| family.name()).collect::<Vec<_>>().join(", ");
     let list_families = |arg: clap::Arg| match (arg.get_id() == "family", arg.get_help()) {
         (true, Some(help)) => arg.clone().help(format!("{help}. Names: {names}")),
