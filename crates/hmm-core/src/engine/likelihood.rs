@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use super::layout::{Batch, Piece};
 use super::semiring::{LN_FLOOR, Semiring};
 use super::source::Unpacked;
-use super::{HALVES, Packed, stride};
-
+use super::{HALVES, LANES, Packed, stride};
 use crate::Model;
+use crate::emission::Block;
 use crate::vector::*;
 
 /// Scratch space for scoring a chunk.
@@ -17,6 +18,8 @@ pub(super) struct Scorer {
     pub shifts: Vec<Lanes>,
     /// The log-densities of a further factor.
     extra: Vec<Lanes>,
+    /// The likelihoods of a lone sequence's steps, side by side.
+    folded: Vec<Lanes>,
 }
 
 impl Scorer {
@@ -29,11 +32,51 @@ impl Scorer {
         steps: Range<usize>,
         out: &mut [Lanes],
     ) {
+        let [only, next, ..] = packed.layout.batches[batch];
+        if next.length > 0 || packed.packing.keep {
+            return self.score_blocks::<R>(packed, model, out, |packed, source, room| {
+                packed.block(batch, source, steps.clone(), room)
+            });
+        }
+        // A lone sequence would leave fifteen lanes idle, so its steps are scored side by side, and then spread out.
+        let (stride, per_lane) = (stride(model.states()), steps.len().div_ceil(LANES));
+        let folded: Batch = std::array::from_fn(|lane| {
+            let first = steps.end.min(steps.start + lane * per_lane);
+            Piece { first_row: only.first_row + first, length: per_lane.min(steps.end - first), ..only }
+        });
+        let mut scored = std::mem::take(&mut self.folded);
+        scored.resize(per_lane * HALVES * stride, Lanes::default());
+        self.score_blocks::<R>(packed, model, &mut scored, |packed, source, room| {
+            packed.sources[source].block(packed.level, (&folded, 0), None, 0..per_lane, room)
+        });
+        let shifts = std::mem::replace(&mut self.shifts, Vec::with_capacity(HALVES * steps.len()));
+        dispatch!(packed.level, simd => {
+            for (step, out) in out.chunks_exact_mut(HALVES * stride).enumerate() {
+                let (row, lane) = (step % per_lane * HALVES + step / per_lane / WIDTH, step / per_lane % WIDTH);
+                self.shifts.extend([Lanes::all(shifts[row].0[lane]); HALVES]);
+                for out in out.chunks_exact_mut(stride) {
+                    for (out, scored) in out.iter_mut().zip(&scored[row * stride..]) {
+                        out.store(splat(simd, scored.0[lane]));
+                    }
+                }
+            }
+        });
+        self.folded = scored;
+    }
+
+    /// Combines the likelihoods of each source's `block`.
+    fn score_blocks<R: Semiring>(
+        &mut self,
+        packed: &Packed,
+        model: &Model,
+        out: &mut [Lanes],
+        block: impl for<'b> Fn(&'b Packed, usize, &'b mut Unpacked) -> Block<'b>,
+    ) {
         let (level, states, stride) = (packed.level, model.states(), stride(model.states()));
         self.shifts.clear();
         self.shifts.resize(out.len() / stride, Lanes::default());
         for source in 0..packed.sources.len() {
-            let block = packed.block(batch, source, steps.clone(), &mut self.unpacked);
+            let block = block(packed, source, &mut self.unpacked);
             let mut tile = TileMut::new(out, states, stride);
             match model.factors().get(source).map(|factor| factor.emission()) {
                 Some(emission) if source == 0 => {

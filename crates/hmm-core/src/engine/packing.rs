@@ -143,7 +143,8 @@ impl Packed {
         steps: Range<usize>,
         room: &'a mut Unpacked,
     ) -> Block<'a> {
-        self.sources[source].block(self.level, &self.layout, batch, self.stored.get(source), steps, room)
+        let batch = (&self.layout.batches[batch], self.layout.steps_before[batch]);
+        self.sources[source].block(self.level, batch, self.stored.get(source), steps, room)
     }
 
     /// The parameter-free part of each piece's log-likelihood.

@@ -153,20 +153,20 @@ impl Source {
         });
     }
 
-    /// Some steps of a batch: from `stored` if the corpus was kept, or else straight from its columns.
+    /// Some steps of a batch that has `before` steps of others before it: from `stored` if the corpus was
+    /// kept, or else straight from its columns.
     pub fn block<'a>(
         &self,
         level: Level,
-        layout: &Layout,
-        batch: usize,
+        (batch, before): (&Batch, usize),
         stored: Option<&'a Stored>,
         steps: Range<usize>,
         room: &'a mut Unpacked,
     ) -> Block<'a> {
-        let (width, before) = (self.width(), layout.steps_before[batch]);
+        let width = self.width();
         let rows = (before + steps.start) * HALVES..(before + steps.end) * HALVES;
         match stored {
-            None => self.pack(level, &layout.batches[batch], steps, room),
+            None => self.pack(level, batch, steps, room),
             Some(Stored::Numbers(_)) => {}
             Some(Stored::Counts(codes)) => {
                 room.numbers.resize(rows.len() * width, Lanes::default());
