@@ -21,14 +21,19 @@ pub(crate) fn prefetch<T>(address: *const T, bytes: usize) {
 ///
 /// Filling a fresh list otherwise takes a page fault every 4 kB, which costs more than computing posteriors does.
 pub fn zeros<T: Copy + Default>(length: usize) -> Vec<T> {
-    let list = vec![T::default(); length];
+    in_huge_pages(vec![T::default(); length])
+}
+
+/// Asks for huge pages behind all of a list's capacity that has not been touched yet.
+pub(crate) fn in_huge_pages<T>(list: Vec<T>) -> Vec<T> {
     #[cfg(target_os = "linux")]
     {
         const HUGE_PAGE: usize = 2 << 20;
         let first = list.as_ptr().addr().next_multiple_of(HUGE_PAGE);
-        let bytes = list.as_ptr_range().end.addr().saturating_sub(first) / HUGE_PAGE * HUGE_PAGE;
+        let end = list.as_ptr().addr() + list.capacity() * size_of::<T>();
+        let bytes = end.saturating_sub(first) / HUGE_PAGE * HUGE_PAGE;
         if bytes > 0 {
-            // SAFETY: the range lies within the list, and this advice leaves its contents as they are.
+            // SAFETY: the range lies within the list's allocation, and this advice leaves its contents as they are.
             unsafe { libc::madvise(list.as_ptr().with_addr(first).cast_mut().cast(), bytes, libc::MADV_HUGEPAGE) };
         }
     }

@@ -151,11 +151,14 @@ pub(crate) fn flaws(point: &Point, packed: &Packed) -> Result<Vec<Flaw>> {
     let (occupancy, states) = (&point.occupancy, point.occupancy.len());
     let least = UNUSED * (occupancy.iter().sum::<f64>() / states as f64).min(1.0);
     let used = |state: usize| occupancy[state] >= least;
+    let nonzeros = |row: &[f64]| (0..states).filter(|&to| row[to] > 0.0).collect::<Vec<_>>();
+    let ways_out: Vec<_> = point.model.transitions().chunks_exact(states).map(nonzeros).collect();
     // States with the same emissions but different ways out model the length of a stay, and are both needed.
     let leave_alike = |i: usize, j: usize| {
         let root = |from: usize, to: usize| point.model.transitions()[from * states + to].sqrt();
         let mut distance = 0.0;
-        (0..states).filter(|&to| to != i && to != j).all(|to| {
+        let only_from_j = ways_out[j].iter().filter(|&&to| root(i, to) == 0.0);
+        ways_out[i].iter().chain(only_from_j).filter(|&&to| to != i && to != j).all(|&to| {
             distance += (root(i, to) - root(j, to)).powi(2);
             2.0 * distance * occupancy[i].min(occupancy[j]) < TWINS
         })

@@ -34,6 +34,12 @@ thread_local! {
 
 /// The first `length` entries of a buffer that only ever grows.
 pub(super) fn room(buffer: &mut Vec<Lanes>, length: usize) -> &mut [Lanes] {
+    if buffer.capacity() < length {
+        // With many states a tile's rows are pages apart, more than the address cache holds.
+        let mut larger = crate::hints::in_huge_pages(Vec::with_capacity(length.max(4 * buffer.capacity())));
+        larger.append(buffer);
+        *buffer = larger;
+    }
     if buffer.len() < length {
         buffer.resize(length, Lanes::default());
     }
