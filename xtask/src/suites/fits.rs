@@ -13,7 +13,8 @@ use crate::table::{Row, Table, Target, number};
 use crate::workload::{Kind, WORKLOADS};
 
 const STARTS: usize = 10;
-/// The observations of each workload: so few that hmmlearn's starts take about ten seconds.
+/// The observations of each workload: so few that hmmlearn's starts take seconds, in which our fixed effort
+/// shows. The target is meant for `--scale 10`, where they take minutes.
 const SIZES: [usize; 8] = [2000, 10_000, 400, 10_000, 3000, 1500, 1000, 2000];
 
 pub fn run(bench: &mut Bench) {
