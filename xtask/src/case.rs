@@ -45,7 +45,7 @@ impl Case {
     }
 
     pub fn lengths(&self) -> Vec<usize> {
-        (0..self.corpus.sequences()).map(|sequence| self.corpus.rows(sequence).len()).collect()
+        self.corpus.lengths().collect()
     }
 
     /// The first observations, with the last sequence cut short.
@@ -64,7 +64,7 @@ impl Case {
 
     /// The case with each value changed. Symbols are given as their indices, and NaN is a missing value.
     pub fn map(&self, mut change: impl FnMut(f64) -> f64) -> Result<Self> {
-        let changed = |old: &Column| column(old.name(), self.factor().schema(), values(old).map(&mut change));
+        let changed = |old: &Column| column(old.name(), self.factor().schema(), old.as_numbers().map(&mut change));
         let columns = self.corpus.columns().iter().map(changed).collect();
         Ok(Self { corpus: Corpus::new(columns, self.lengths())?, ..self.clone() })
     }
@@ -91,7 +91,11 @@ impl Case {
         };
         save(&path, &header)?;
         let mut file = BufWriter::with_capacity(1 << 20, File::create(path.with_extension("bin"))?);
-        self.corpus.columns().iter().flat_map(values).try_for_each(|value| file.write_all(&value.to_ne_bytes()))?;
+        self.corpus
+            .columns()
+            .iter()
+            .flat_map(Column::as_numbers)
+            .try_for_each(|value| file.write_all(&value.to_ne_bytes()))?;
         file.flush()?;
         Ok(path)
     }
@@ -113,17 +117,6 @@ impl Case {
         let (start, transitions) = (values.remove(0), values.remove(0));
         let factor = Factor::new(families().find(&header.family)?, schema, start.len(), values)?;
         Ok(Self { name: header.family, model: Model::new(start, transitions, vec![factor])?, corpus })
-    }
-}
-
-/// A column as numbers: a symbol is its index, and a missing value is NaN.
-pub fn values(column: &Column) -> Box<dyn Iterator<Item = f64> + '_> {
-    match column.values() {
-        Values::Numbers(numbers) => Box::new(numbers.values().iter().copied()),
-        Values::Symbols(symbols) => {
-            let codes = symbols.codes();
-            Box::new((0..codes.len()).map(|row| codes.get(row).checked_sub(1).map_or(f64::NAN, f64::from)))
-        }
     }
 }
 

@@ -13,7 +13,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 
-use crate::case::{Case, values};
+use crate::case::Case;
 use crate::input::Input;
 use crate::process::store;
 
@@ -92,7 +92,7 @@ pub fn conllu(case: &Case, out: &mut impl Write) -> Result<()> {
 
 /// One record, with so many copies of a corpus of four symbols.
 pub fn fasta(case: &Case, out: &mut impl Write, copies: usize) -> Result<()> {
-    let bases: Vec<_> = values(&case.corpus.columns()[0]).map(|symbol| b"ACGT"[symbol as usize]).collect();
+    let bases: Vec<_> = case.corpus.columns()[0].as_numbers().map(|symbol| b"ACGT"[symbol as usize]).collect();
     let lines: Vec<_> = bases.chunks(80).flat_map(|line| line.iter().chain(b"\n")).copied().collect();
     out.write_all(b">chromosome\n")?;
     Ok((0..copies).try_for_each(|_| out.write_all(&lines))?)
@@ -115,7 +115,7 @@ pub fn jsonl(case: &Case, out: &mut impl Write) -> Result<()> {
 pub fn npy(case: &Case, out: &mut impl Write) -> Result<()> {
     let shape = [case.corpus.sequences(), case.corpus.rows(0).len(), case.width()].map(|size| size as u64);
     let mut writer = npyz::WriteOptions::<f64>::new().default_dtype().shape(&shape).writer(out).begin_nd()?;
-    let mut columns: Vec<_> = case.corpus.columns().iter().map(values).collect();
+    let mut columns: Vec<_> = case.corpus.columns().iter().map(Column::as_numbers).collect();
     for _ in 0..case.corpus.observations() {
         writer.extend(columns.iter_mut().filter_map(Iterator::next))?;
     }
@@ -134,7 +134,9 @@ pub fn parquet(case: &Case, out: &mut (impl Write + Send)) -> Result<()> {
     while let Some(mut chunk) = group.next_column()? {
         match observed.next().flatten() {
             None => chunk.typed::<Int64Type>().write_batch(&owners, None, None)?,
-            Some(column) => chunk.typed::<DoubleType>().write_batch(&values(column).collect::<Vec<_>>(), None, None)?,
+            Some(column) => {
+                chunk.typed::<DoubleType>().write_batch(&column.as_numbers().collect::<Vec<_>>(), None, None)?
+            }
         };
         chunk.close()?;
     }

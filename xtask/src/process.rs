@@ -2,7 +2,6 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
@@ -31,9 +30,7 @@ pub fn store(name: &str) -> Result<PathBuf> {
 
 /// Replaces a file atomically.
 pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
-    let draft = path.with_added_extension("draft");
-    fs::File::create(&draft)?.write_all(contents)?;
-    Ok(fs::rename(draft, path)?)
+    Ok(hmm_io::output::write(path, |out| out.write_all(contents))?)
 }
 
 pub fn save(path: &Path, value: &impl Serialize) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Loading models and data, and telling the library's errors in terms of the user's files.
 
 use std::path::Path;
+use std::str::FromStr;
 
 use anyhow::{Result, anyhow};
 use hmm_core::emission::Support;
@@ -71,18 +72,8 @@ impl DataArgs {
         };
         options.sequence = options.sequence.or_else(|| saved.sequence.clone());
         options.time = options.time.or_else(|| saved.time.clone());
-        options.tokens = options.tokens.or(saved
-            .tokens
-            .as_deref()
-            .map(str::parse)
-            .transpose()
-            .map_err(|error| anyhow!("the model's tokens: {error}"))?);
-        options.layout = options.layout.or(saved
-            .layout
-            .as_deref()
-            .map(str::parse)
-            .transpose()
-            .map_err(|error| anyhow!("the model's layout: {error}"))?);
+        options.tokens = options.tokens.or(remembered("tokens", saved.tokens.as_deref())?);
+        options.layout = options.layout.or(remembered("layout", saved.layout.as_deref())?);
 
         let of_factor = |factor: &'_ hmm_core::emission::Factor| {
             let kind = data::Kind::of(factor.family().as_ref());
@@ -125,6 +116,11 @@ impl DataArgs {
         warn_of_unseen(packed.unseen(), context);
         Ok(packed)
     }
+}
+
+/// A reading option that a model file holds as a word.
+fn remembered<T: FromStr<Err = data::DataError>>(option: &str, word: Option<&str>) -> Result<Option<T>> {
+    word.map(str::parse).transpose().map_err(|error| anyhow!("the model's {option}: {error}"))
 }
 
 /// A fit as a model file, which remembers how `dataset` was read.

@@ -55,13 +55,6 @@ fn close(found: f64, expected: f64, tolerance: f64) -> bool {
     found == expected || expected.is_finite() && (found - expected).abs() <= tolerance * expected.abs().max(1.0)
 }
 
-fn value(column: &Column, row: usize) -> f64 {
-    match column.values() {
-        Values::Numbers(numbers) => numbers.values()[row],
-        Values::Symbols(symbols) => symbols.codes().get(row).checked_sub(1).map_or(f64::NAN, f64::from),
-    }
-}
-
 /// The corpus with about a fifth of its cells missing, and some whole rows.
 fn with_gaps(corpus: &Corpus) -> hmm_core::Result<Corpus> {
     let holed = |(index, column): (usize, &Column)| {
@@ -70,7 +63,7 @@ fn with_gaps(corpus: &Corpus) -> hmm_core::Result<Corpus> {
         match column.values() {
             Values::Numbers(_) => Column::numbers(
                 column.name(),
-                rows.map(|row| if kept(row) { value(column, row) } else { f64::NAN }).collect(),
+                rows.map(|row| if kept(row) { column.number(row) } else { f64::NAN }).collect(),
             ),
             Values::Symbols(symbols) => {
                 let codes = rows.map(|row| symbols.codes().get(row) * u32::from(kept(row)));
@@ -91,7 +84,7 @@ fn density(model: &Model, corpus: &Corpus, oracle: Oracle) -> Checked {
     for (state, level) in (0..model.states()).flat_map(|state| levels().into_iter().map(move |level| (state, level))) {
         let packed = Packed::new(model, &singles, Packing { level: Some(level), ..Packing::default() })?;
         for (row, found) in packed.score(&starting_in(model, state)?)?.per_sequence.into_iter().enumerate() {
-            let observation: Vec<_> = corpus.columns().iter().map(|column| value(column, row)).collect();
+            let observation: Vec<_> = corpus.columns().iter().map(|column| column.number(row)).collect();
             let expected = oracle(&model.factors()[0], state, &observation);
             require(close(found, expected, 1e-10), || {
                 format!("ln P({observation:?} | state {state}) is {found} at {level:?}, not {expected}")
@@ -149,7 +142,7 @@ fn distribution(model: &Model) -> Checked {
     for state in (0..model.states()).filter(|_| !matches!(support, Support::Symbols | Support::Shares)) {
         let corpus = starting_in(model, state)?.sample(&[1; DRAWS], 2)?.corpus;
         for (index, column) in corpus.columns().iter().enumerate() {
-            let draws: Vec<_> = (0..DRAWS).map(|row| value(column, row)).collect();
+            let draws: Vec<_> = (0..DRAWS).map(|row| column.number(row)).collect();
             for &x in &draws[..20] {
                 let (found, share) = (
                     factor.emission().cumulative(state, index, x),

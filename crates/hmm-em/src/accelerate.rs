@@ -4,8 +4,9 @@
 //! Coordinates are free of units and have no edges: roots of probabilities and rates, logarithms of spreads, and
 //! locations in units of their column's scale.
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::PI;
 
+use hmm_core::emission::wrapped;
 use hmm_core::{Domain, Model, Parameter, bulk};
 
 use crate::Rules;
@@ -45,10 +46,6 @@ fn moved(domain: Domain, value: f64, shift: f64) -> f64 {
             (here + shift).clamp(LEAST_SHARE * here, PI / 2.0 - LEAST_SHARE * (PI / 2.0 - here)).sin().powi(2)
         }
     }
-}
-
-fn wrapped(angle: f64) -> f64 {
-    angle - TAU * (angle / TAU).round()
 }
 
 /// r and v for one entry.

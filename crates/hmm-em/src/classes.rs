@@ -1,12 +1,11 @@
 //! A model for each class of sequences.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 
 use hmm_core::{Corpus, Error, Place, Result};
 use rayon::prelude::*;
 
-use crate::{Fit, Progress, Trainer};
+use crate::{Fit, Observer, Trainer};
 
 /// The fit to one class.
 #[derive(Clone, Debug)]
@@ -22,12 +21,7 @@ pub struct ClassFit {
 impl Trainer {
     /// Fits each class on its own, given the class of every sequence. The models share their alphabets, so that
     /// [`hmm_core::classify`] can compare them. They are sorted by class, as numbers where the classes are numbers.
-    pub fn fit_classes(
-        &self,
-        corpus: &Corpus,
-        classes: &[String],
-        observer: &(dyn Fn(Progress) -> ControlFlow<()> + Sync),
-    ) -> Result<Vec<ClassFit>> {
+    pub fn fit_classes(&self, corpus: &Corpus, classes: &[String], observer: &Observer) -> Result<Vec<ClassFit>> {
         if classes.len() != corpus.sequences() {
             return Err(Error::Corpus(format!("{} classes for {} sequences", classes.len(), corpus.sequences())));
         }

@@ -42,4 +42,4 @@ pub use select::{Candidate, Choice, Criterion, Fitted, Selection, Selector};
 pub use settings::{Settings, Topology};
 pub use statistics::Statistics;
 pub use template::Group;
-pub use trainer::Trainer;
+pub use trainer::{Observer, Trainer};

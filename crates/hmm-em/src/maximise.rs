@@ -106,6 +106,11 @@ impl Rules {
     }
 }
 
+/// The upper median of `values`, which it reorders.
+pub(crate) fn median(values: &mut [f64]) -> Option<f64> {
+    (!values.is_empty()).then(|| *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1)
+}
+
 /// The median of a column's nonzero distances from its median. Outliers do not move it, and it stays positive
 /// when most values are equal. A constant column has only its size to go by.
 fn scale(column: &Column) -> Result<f64> {
@@ -114,10 +119,7 @@ fn scale(column: &Column) -> Result<f64> {
     if facts.min > facts.max {
         return Err(Error::Corpus(format!("column {} has no values", column.name())));
     }
-    let median = |values: &mut Vec<f64>| {
-        let middle = values.len() / 2;
-        (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f64::total_cmp).1)
-    };
+
     let every = values.len().div_ceil(SCALE_SAMPLE) | 1;
     let mut sample: Vec<_> = values.iter().step_by(every).copied().filter(|x| !x.is_nan()).collect();
     let centre = median(&mut sample).unwrap_or(facts.min);

@@ -10,7 +10,8 @@ use crate::climb::{Climb, Problem, Watch};
 use crate::search::{Found, Plan, revive, search};
 use crate::{Fit, Group, Progress, Rules, Settings, Stop, Topology, Warning, diagnose, moves, template};
 
-pub(crate) type Observer<'a> = dyn Fn(Progress) -> ControlFlow<()> + Sync + 'a;
+/// Is told of every update, and may end training by breaking.
+pub type Observer<'a> = dyn Fn(Progress) -> ControlFlow<()> + Sync + 'a;
 
 /// Fits a model to a corpus. If the corpus has labels or weights, they are used.
 #[derive(Clone, Debug)]
@@ -105,11 +106,7 @@ impl Trainer {
 
     /// Trains, telling `observer` of every update, possibly from several threads at once.
     /// If it breaks, the best model so far is returned with [`Stop::Interrupted`].
-    pub fn fit_observed(
-        &self,
-        corpus: &Corpus,
-        observer: &(dyn Fn(Progress) -> ControlFlow<()> + Sync),
-    ) -> Result<Fit> {
+    pub fn fit_observed(&self, corpus: &Corpus, observer: &Observer) -> Result<Fit> {
         // Inside the pool, each E-step's tasks start without waking a sleeping thread.
         rayon::scope(|_| self.train(corpus, observer))
     }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use hmm_core::emission::{Moments, Support};
+use hmm_core::emission::{Moments, Support, wrapped};
 use hmm_core::vector::*;
 use hmm_core::{Domain, Facts, Random};
 use rand::RngExt;
@@ -37,10 +37,6 @@ fn bessel(order: u32, x: f64) -> f64 {
     } else {
         sum(1.0, &|k| ((2.0 * k - 1.0).powi(2) - 4.0 * order) / (8.0 * k * x)) / (TAU * x).sqrt()
     }
-}
-
-fn wrapped(angle: f64) -> f64 {
-    angle - TAU * (angle / TAU).round()
 }
 
 /// The mass from the mean to `offset` from it, counting whole turns.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use hmm_core::emission::Support;
-use hmm_core::{Packing, Posteriors, Random, Scores, Unseen, Values, limits};
+use hmm_core::{Packing, Posteriors, Random, Scores, Unseen, limits};
 use hmm_emissions::draw_multinomial;
 use hmm_report::{Report, StepLabels};
 use numpy::{PyArray1, PyArray2, PyArrayMethods};
@@ -149,10 +149,7 @@ pub fn sample<'py>(
                 continue;
             }
             for (cell, column) in row.iter_mut().zip(sample.corpus.columns()) {
-                *cell = match column.values() {
-                    Values::Numbers(numbers) => numbers.values()[step],
-                    Values::Symbols(symbols) => f64::from(symbols.codes().get(step) - 1),
-                };
+                *cell = column.number(step);
             }
         }
         Ok((sample.states, rows))

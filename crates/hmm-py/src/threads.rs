@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use hmm_em::Progress;
+use hmm_em::{Observer, Progress};
 use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -25,8 +25,6 @@ type Entry = ((u32, usize), Arc<ThreadPool>);
 /// A number of threads. 0 is one for each core.
 #[derive(Clone, Copy)]
 pub struct Threads(pub usize);
-
-pub type Observer<'a> = dyn Fn(Progress) -> ControlFlow<()> + Sync + 'a;
 
 impl Threads {
     /// `None` is rayon's global pool, which lets a small job finish on the calling thread.

@@ -1,9 +1,9 @@
 //! Each state's fitted distribution, over the data weighted by that state's posterior.
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::PI;
 
 use hmm_core::Observed;
-use hmm_core::emission::Support;
+use hmm_core::emission::{Support, wrapped};
 use maud::{Markup, html};
 use plotters::style::Color;
 
@@ -186,7 +186,7 @@ impl Panels<'_> {
 
     fn histograms(&self, column: &Observed) -> Result<Markup> {
         let is_angle = column.support() == Support::Angles;
-        let unwind = |x: f64| if is_angle && x.abs() > PI { x - TAU * (x / TAU).round() } else { x };
+        let unwind = |x: f64| if is_angle && x.abs() > PI { wrapped(x) } else { x };
         let mut sorted: Vec<_> = self.present(column).map(|(row, x)| (row, unwind(x))).collect();
         sorted.sort_by(|a, b| a.1.total_cmp(&b.1));
         let bulks = self.decoded.states.shown.iter().filter_map(|&state| self.bulk(&sorted, state));

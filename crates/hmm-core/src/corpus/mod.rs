@@ -51,12 +51,26 @@ impl Column {
         &self.values
     }
 
+    /// The number at `row`, or the index of its symbol in the column's alphabet. NaN is a missing value.
+    #[inline]
+    pub fn number(&self, row: usize) -> f64 {
+        match self.values() {
+            Values::Numbers(numbers) => numbers.values()[row],
+            Values::Symbols(symbols) => symbols.codes().get(row).checked_sub(1).map_or(f64::NAN, f64::from),
+        }
+    }
+
     /// The facts of a numeric column.
     pub fn facts(&self) -> Option<Facts> {
         match self.values() {
             Values::Numbers(numbers) => Some(numbers.facts()),
             Values::Symbols(_) => None,
         }
+    }
+
+    /// Each row as [`number`](Self::number) gives it.
+    pub fn as_numbers(&self) -> impl Iterator<Item = f64> {
+        (0..self.len()).map(|row| self.number(row))
     }
 
     fn len(&self) -> usize {

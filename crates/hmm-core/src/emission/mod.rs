@@ -16,7 +16,7 @@ use std::sync::Arc;
 pub(crate) use factor::repeated;
 pub use factor::{Factor, Schema};
 pub use families::Families;
-pub use support::Support;
+pub use support::{Support, wrapped};
 pub use update::{Collapse, Estimator, NEGLIGIBLE, Prior, Update, possible};
 
 use crate::vector::{Lanes, Level, Tile, TileMut, WIDTH};

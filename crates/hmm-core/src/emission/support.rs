@@ -7,6 +7,12 @@ use crate::{Column, Corpus, Error, Facts, Result, Values};
 /// Above 2⁵³ a float no longer tells whole numbers apart.
 const LARGEST_COUNT: f64 = 9_007_199_254_740_992.0;
 
+/// The same direction, from −π to π.
+#[inline]
+pub fn wrapped(angle: f64) -> f64 {
+    angle - TAU * (angle / TAU).round()
+}
+
 /// The values that a family describes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Support {

@@ -187,9 +187,7 @@ fn bind(
     let mut facts = Facts::NONE;
     for column in &columns {
         family.support().check(family.name(), corpus, column)?;
-        if let Values::Numbers(numbers) = column.values() {
-            facts = facts.join(numbers.facts());
-        }
+        facts = facts.join(column.facts().unwrap_or(Facts::NONE));
     }
     let Values::Symbols(symbols) = columns[0].values() else {
         return Ok(Source::Numbers { columns, family: family.clone(), facts });

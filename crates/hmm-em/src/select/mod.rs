@@ -74,11 +74,7 @@ impl Selector {
     }
 
     /// [`select`](Self::select), with an observer as in [`Trainer::fit_observed`].
-    pub fn select_observed(
-        &self,
-        corpus: &Corpus,
-        observer: &(dyn Fn(Progress) -> ControlFlow<()> + Sync),
-    ) -> Result<Selection> {
+    pub fn select_observed(&self, corpus: &Corpus, observer: &Observer) -> Result<Selection> {
         self.settings.validate()?;
         if self.states.is_empty() || *self.states.start() == 0 {
             return Err(Error::Settings("the range of states must run upwards from at least 1".into()));

@@ -9,6 +9,7 @@ use rand::RngExt;
 use rand::seq::index;
 
 use super::kmeans::Points;
+use crate::maximise::median;
 
 /// What all starts share: the numeric columns in standard units.
 pub(super) struct Space {
@@ -23,9 +24,7 @@ impl Space {
         let standardise = |(column, &scale): (&hmm_core::Column, &f64)| {
             let Values::Numbers(numbers) = column.values() else { return None };
             let mut present: Vec<_> = numbers.values().iter().copied().filter(|x| !x.is_nan()).collect();
-            let middle = present.len() / 2;
-            let centre =
-                if present.is_empty() { 0.0 } else { *present.select_nth_unstable_by(middle, f64::total_cmp).1 };
+            let centre = median(&mut present).unwrap_or(0.0);
             // The clamp keeps squares finite in single precision.
             let standard = |x: &f64| if x.is_nan() { 0.0 } else { ((x - centre) / scale).clamp(-1e6, 1e6) as f32 };
             Some(numbers.values().iter().map(standard).collect())

@@ -154,12 +154,17 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
+    /// The columns that are named for a job other than being observed.
+    pub(super) fn roles(&self) -> impl Iterator<Item = &String> {
+        [&self.sequence, &self.time, &self.labels, &self.weights, &self.class].into_iter().flatten()
+    }
+
     /// Whether `cell` is a column that these options name, which marks its row as the header.
     pub(super) fn mentions(&self, cell: &str) -> bool {
         let lists = self.observed.iter().map(|request| request.columns.as_str());
         let names = lists.clone().flat_map(|list| list.split(',')).flat_map(|item| item.split(".."));
-        let roles = [&self.sequence, &self.time, &self.labels, &self.weights, &self.class];
-        let mut names = lists.chain(names).chain(roles.into_iter().flatten().map(String::as_str));
+
+        let mut names = lists.chain(names).chain(self.roles().map(String::as_str));
         !cell.is_empty() && names.any(|name| name.trim().eq_ignore_ascii_case(cell))
     }
 }

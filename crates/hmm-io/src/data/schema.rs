@@ -184,8 +184,7 @@ pub fn layout(head: &Head, options: &ReadOptions) -> Layout {
 
 /// The columns that no option gives another job.
 fn unclaimed(head: &Head, options: &ReadOptions, asked: &[String]) -> Vec<usize> {
-    let roles = [&options.sequence, &options.time, &options.labels, &options.weights, &options.class];
-    let names = roles.into_iter().flatten().chain(asked).filter(|name| head.has(name));
+    let names = options.roles().chain(asked).filter(|name| head.has(name));
     let claimed: Vec<usize> = names.filter_map(|name| head.find(name).ok()).collect();
     (0..head.names.len()).filter(|column| !claimed.contains(column)).collect()
 }
