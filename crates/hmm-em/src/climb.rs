@@ -56,10 +56,10 @@ pub(crate) struct Point {
 impl Problem<'_> {
     fn evaluate(&self, model: Model) -> Result<Point> {
         let statistics = Statistics::expected(&model, self.packed)?;
-        let (next, collapses) = self.rules.update(&model, &statistics)?;
+        let (occupancy, departures) = (statistics.occupancy(), statistics.departures());
+        let (next, collapses) = self.rules.update(&model, &statistics, &occupancy)?;
         let log_likelihood = statistics.log_likelihood();
         let objective = log_likelihood + self.rules.log_prior(&model);
-        let (occupancy, departures) = (statistics.occupancy(), statistics.departures());
         Ok(Point { model, log_likelihood, objective, occupancy, departures, next, collapses })
     }
 }

@@ -49,20 +49,25 @@ impl Rules {
     /// The next model, from the statistics of `model`. Entries that it holds fixed stay as they are.
     pub fn maximise(&self, model: &Model, statistics: &Statistics) -> Result<Model> {
         statistics.check(model)?;
-        Ok(self.update(model, statistics)?.0)
+        Ok(self.update(model, statistics, &statistics.occupancy())?.0)
     }
 
-    /// Also returns each collapse, with the index of its factor.
-    pub(crate) fn update(&self, model: &Model, statistics: &Statistics) -> Result<(Model, Vec<(usize, Collapse)>)> {
+    /// Also returns each collapse, with the index of its factor. `occupancy` is that of the statistics.
+    pub(crate) fn update(
+        &self,
+        model: &Model,
+        statistics: &Statistics,
+        occupancy: &[f64],
+    ) -> Result<(Model, Vec<(usize, Collapse)>)> {
         let mut parameters = if self.stationary {
             stationary::maximise(self, model.chain(), statistics)
         } else {
             self.maximise_chain(model.chain(), statistics.starts(), statistics.transitions())
         };
-        let (mut collapses, occupancy) = (Vec::new(), statistics.occupancy());
+        let mut collapses = Vec::new();
         for (index, factor) in model.factors().iter().enumerate() {
             let mut update =
-                Update::new(factor.parameters(), &self.scales[index], &self.estimator).with_occupancy(&occupancy);
+                Update::new(factor.parameters(), &self.scales[index], &self.estimator).with_occupancy(occupancy);
             factor.emission().maximise(statistics.emission(index), &mut update);
             let (updated, collapsed) = update.finish();
             parameters.extend(updated);
