@@ -9,7 +9,7 @@ use crate::{Shell, real_data, repository};
 fn run_commands(page: &str, shell: &Shell, data: &Path) -> usize {
     let text = std::fs::read_to_string(repository().join(page)).unwrap();
     let blocks = text.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap());
-    let lines = blocks.flat_map(str::lines).map(|line| line.replace("cargo run --release --bin hmm --", "hmm"));
+    let lines = blocks.flat_map(str::lines).map(|line| line.replace("cargo run --release -p hmm-cli --", "hmm"));
     let run = |line: String| {
         let script =
             format!("set -o pipefail; hmm() {{ \"$HMM\" \"$@\"; }}; {}", line.replace("examples/", "\"$EXAMPLES\"/"));
