@@ -5,7 +5,7 @@ use std::hint::black_box;
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use hmm_core::vector::{Lanes, Level, Tile, WIDTH, dispatch, exp, ln, outer_products};
 use hmm_core::{Packed, Packing, Random};
-use hmm_em::Statistics;
+use hmm_em::Expectations;
 use rand::SeedableRng;
 
 #[allow(dead_code)]
@@ -52,7 +52,7 @@ fn sweeps(criterion: &mut Criterion) {
         let kernels: [(&str, &(dyn Fn() -> bool + Sync)); 3] = [
             ("forward", &|| packed.score(&model).is_ok()),
             ("viterbi", &|| packed.viterbi(&model).is_ok()),
-            ("e-step", &|| Statistics::expected(&model, &packed).is_ok()),
+            ("e-step", &|| Expectations::new(&model, &packed).is_ok()),
         ];
         for (name, kernel) in kernels {
             group.bench_function(BenchmarkId::new(name, states), |bencher| bencher.iter(|| pool.install(kernel)));

@@ -2,7 +2,7 @@
 
 use hmm_core::vector::levels;
 use hmm_core::{Belief, Corpus, Error, Model, Packed, Packing, Place, Random, Unseen};
-use hmm_em::Statistics;
+use hmm_em::Expectations;
 use hmm_emissions::{Categorical, Gaussian};
 use rand::{RngExt, SeedableRng};
 
@@ -44,7 +44,7 @@ fn check(model: &Model, corpus: &Corpus, packings: impl Iterator<Item = Packing>
         assert_close(&packed.filter(model).unwrap().probabilities, &filtered, TOLERANCE, &what("filtered"));
         assert_close(&packed.final_states(model).unwrap().concat(), &finals, TOLERANCE, &what("final states"));
 
-        let statistics = Statistics::expected(model, &packed).unwrap();
+        let statistics = Expectations::new(model, &packed).unwrap();
         assert_close(statistics.starts(), &starts, TOLERANCE, &what("starts"));
         assert_close(statistics.transitions(), &moves, TOLERANCE, &what("transitions"));
 

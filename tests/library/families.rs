@@ -19,7 +19,7 @@ fn emission(spec: &str, states: usize, columns: usize, values: &[&[f64]]) -> Fac
 }
 
 /// Two states over two columns, or over three where the columns are outcomes.
-fn examples() -> Vec<Factor> {
+pub fn examples() -> Vec<Factor> {
     let (means, mixed_means) = (&[0.0, 1.0, 6.0, -4.0][..], &[0.0, 1.0, 5.0, 2.0, 12.0, -4.0, 18.0, -9.0][..]);
     let (first, second) = ([1.0, 0.6, 0.6, 2.0], [1.5, -0.5, -0.5, 1.0]);
     let (shares, weights) = (&[0.7, 0.2, 0.1, 0.05, 0.15, 0.8][..], &[0.3, 0.7, 0.55, 0.45][..]);

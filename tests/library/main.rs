@@ -7,6 +7,7 @@ mod model_files;
 mod oracle;
 mod reference;
 mod residuals;
+mod shards;
 mod training;
 mod updates;
 

@@ -2,8 +2,8 @@
 
 use hmm_core::emission::Factor;
 use hmm_core::vector::levels;
-use hmm_core::{Packed, Packing, Random};
-use hmm_em::{Rules, Settings, Statistics};
+use hmm_core::{Packing, Random};
+use hmm_em::{Settings, Shard};
 use nalgebra::{DMatrix, DVector};
 use rand::{RngExt, SeedableRng};
 
@@ -98,11 +98,9 @@ fn one_update_equals_the_one_from_enumerating_all_paths() {
             let expected: Vec<_> = shares.chain(maximiser(factor, &observations, &weights)).collect();
 
             for level in levels() {
-                let packed =
-                    Packed::new(&model, &corpus, Packing { level: Some(level), keep: true, ..Packing::default() })
-                        .unwrap();
-                let rules = Rules::new(&model, &packed, &Settings::default()).unwrap();
-                let updated = rules.maximise(&model, &Statistics::expected(&model, &packed).unwrap()).unwrap();
+                let packing = Packing { level: Some(level), keep: true, ..Packing::default() };
+                let statistics = Shard::packed_as(&model, &corpus, packing).unwrap().statistics(&model).unwrap();
+                let updated = statistics.update(&model, &Settings::default()).unwrap();
                 let found: Vec<_> = updated.parameters().flat_map(|parameter| parameter.values.clone()).collect();
                 assert_close(&found, &expected, 1e-10, &format!("{spec} at {level:?}"));
             }

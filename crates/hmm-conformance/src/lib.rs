@@ -3,7 +3,7 @@
 use hmm_core::emission::{Factor, Families, Support};
 use hmm_core::vector::levels;
 use hmm_core::{Codes, Column, Corpus, Domain, Model, Packed, Packing, Symbols, Values};
-use hmm_em::{Rules, Settings, Statistics, Trainer};
+use hmm_em::{Settings, Shard, Trainer};
 use hmm_io::model::ModelFile;
 
 /// How a family fell short.
@@ -99,20 +99,15 @@ fn values(model: &Model) -> impl Iterator<Item = f64> {
 }
 
 fn merging(model: &Model, corpus: &Corpus) -> Checked {
-    let packed = Packed::new(model, corpus, Packing::default())?;
-    let rules = Rules::new(model, &packed, &Settings::default())?;
-    let whole = rules.maximise(model, &Statistics::expected(model, &packed)?)?;
+    let settings = Settings::default();
+    let whole = Shard::new(model, corpus, &settings)?.statistics(model)?.update(model, &settings)?;
     let sequences: Vec<_> = (0..corpus.sequences()).map(|sequence| corpus.rows(sequence)).collect();
     for level in levels() {
-        let of_part = |part| {
-            Statistics::expected(
-                model,
-                &Packed::new(model, &corpus.excerpt(part)?, Packing { level: Some(level), ..Packing::default() })?,
-            )
-        };
+        let packing = Packing { level: Some(level), ..Packing::default() };
+        let of_part = |part| Shard::packed_as(model, &corpus.excerpt(part)?, packing)?.statistics(model);
         let mut merged = of_part(&sequences[..7])?;
         merged.merge(&of_part(&sequences[7..])?)?;
-        let updated = rules.maximise(model, &merged)?;
+        let updated = merged.update(model, &settings)?;
         let same = values(&updated).zip(values(&whole)).all(|(found, expected)| close(found, expected, 1e-7));
         require(same, || {
             format!("statistics merged from two parts at {level:?} give another update than those of the whole")
@@ -194,7 +189,7 @@ fn round_trip(model: &Model, families: &Families) -> Checked {
     file.write_json(&mut json)?;
     file.write_binary(&mut binary)?;
     for bytes in [json, binary] {
-        require(ModelFile::from_bytes(&bytes, families)?.model.is_same(model), || {
+        require(ModelFile::from_bytes(&bytes, families)?.model.digest() == model.digest(), || {
             "a saved model came back changed".into()
         })?;
     }

@@ -66,9 +66,17 @@ pub enum Error {
         /// How many there may be.
         limit: usize,
     },
+    /// What holds the corpus or does the work has failed, such as a disk or a cluster.
+    #[error("{0}")]
+    Fault(String),
 }
 
 impl Error {
+    /// Whether the machinery failed, so that trying another model would not help.
+    pub fn is_fault(&self) -> bool {
+        matches!(self, Self::Fault(_))
+    }
+
     /// The error with its place, if it has one, translated from a part of a corpus to the whole.
     #[must_use]
     pub fn moved(mut self, translate: impl FnOnce(Place) -> Place) -> Self {

@@ -7,8 +7,10 @@
 //! Every operation is one [`Packed::smooth`]-like sweep: sixteen sequences advance side by side in vector lanes,
 //! rayon maps over such batches, and results merge in an order that depends on the data alone.
 
+pub mod binary;
 pub mod bulk;
 mod corpus;
+mod digest;
 pub mod emission;
 mod engine;
 mod error;

@@ -180,15 +180,6 @@ impl Model {
         self.parameters().find(|parameter| parameter.shape.name == name)
     }
 
-    /// Whether another model has the same families, columns, alphabets and values.
-    pub fn is_same(&self, other: &Self) -> bool {
-        let forms = |model: &Self| {
-            model.factors.iter().map(|factor| (factor.family().spec(), factor.schema().clone())).collect::<Vec<_>>()
-        };
-        let same = |(own, other): (&Parameter, &Parameter)| std::ptr::eq(own, other) || own.values == other.values;
-        forms(self) == forms(other) && self.parameters().zip(other.parameters()).all(same)
-    }
-
     /// How many numbers training is free to choose.
     pub fn free_parameters(&self) -> usize {
         self.parameters().map(Parameter::free).sum()

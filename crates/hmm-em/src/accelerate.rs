@@ -9,7 +9,7 @@ use std::f64::consts::PI;
 use hmm_core::emission::wrapped;
 use hmm_core::{Domain, Model, Parameter, bulk};
 
-use crate::Rules;
+use crate::maximise::Rules;
 
 /// Three successive models.
 pub(crate) struct Course<'a> {

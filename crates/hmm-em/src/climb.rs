@@ -7,8 +7,9 @@ use hmm_core::{Model, Packed, Result};
 
 use crate::accelerate::Course;
 use crate::diagnose::{self, Flaw};
+use crate::maximise::Rules;
 use crate::trainer::Observer;
-use crate::{Progress, Rules, Settings, Statistics, Stop};
+use crate::{Expectations, Progress, Remote, Settings, Stop, remote};
 
 /// How much the cap on SQUAREM's step length grows after a success at the cap, and shrinks after a failure.
 const STEP_GROWTH: f64 = 4.0;
@@ -31,6 +32,8 @@ impl Watch<'_> {
 #[derive(Clone, Copy)]
 pub(crate) struct Problem<'a> {
     pub packed: &'a Packed,
+    /// The corpus, if `packed` is only a sample of it to propose starts from.
+    pub remote: Option<&'a dyn Remote>,
     pub rules: &'a Rules,
     pub settings: &'a Settings,
     pub watch: &'a Watch<'a>,
@@ -53,9 +56,23 @@ pub(crate) struct Point {
     pub collapses: Vec<(usize, Collapse)>,
 }
 
+/// The outcome of trying a model that may be no good. Only a fault is an error.
+pub(crate) fn attempt<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.is_fault() => Err(error),
+        outcome => Ok(outcome.ok()),
+    }
+}
+
 impl Problem<'_> {
+    pub fn cross_fit(&self, model: &Model) -> Result<Vec<f64>> {
+        self.remote.map_or_else(|| diagnose::cross_fit(model, self.packed), |remote| remote::cross_fit(remote, model))
+    }
+
     fn evaluate(&self, model: Model) -> Result<Point> {
-        let statistics = Statistics::expected(&model, self.packed)?;
+        let statistics = self
+            .remote
+            .map_or_else(|| Expectations::new(&model, self.packed), |remote| remote::expectations(remote, &model))?;
         let (occupancy, departures) = (statistics.occupancy(), statistics.departures());
         let (next, collapses) = self.rules.update(&model, &statistics, &occupancy)?;
         let log_likelihood = statistics.log_likelihood();
@@ -144,7 +161,7 @@ impl Climb {
     /// The states that add nothing to the present model.
     pub fn flaws(&mut self, problem: &Problem) -> Result<Vec<Flaw>> {
         if self.flaws.is_none() {
-            self.flaws = Some(diagnose::flaws(&self.point, problem.packed)?);
+            self.flaws = Some(diagnose::flaws(&self.point, problem)?);
         }
         Ok(self.flaws.clone().unwrap_or_default())
     }
@@ -188,11 +205,10 @@ impl Climb {
         let length = course.length.min(self.longest_step);
         if length > 1.0 {
             let target = course.jump(length).and_then(|model| problem.rules.conform(model).ok());
-            let landing =
-                target.and_then(|model| self.evaluate(problem, model).ok()).filter(|point| point.collapses.is_empty());
-            let outcome = match landing {
+            let landing = target.map_or(Ok(None), |model| attempt(self.evaluate(problem, model)))?;
+            let outcome = match landing.filter(|point| point.collapses.is_empty()) {
                 Some(point) if point.objective < self.point.objective => {
-                    self.evaluate(problem, point.next).ok().map(|point| (point, Phase::Step))
+                    attempt(self.evaluate(problem, point.next))?.map(|point| (point, Phase::Step))
                 }
                 landing => landing.map(|point| (point, Phase::Settle)),
             };

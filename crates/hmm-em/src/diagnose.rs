@@ -6,7 +6,7 @@ use hmm_core::emission::NEGLIGIBLE;
 use hmm_core::vector::{Lanes, Tile, TileMut, WIDTH, outer_products};
 use hmm_core::{Collector, Model, Packed, Result, Smoothed};
 
-use crate::climb::Point;
+use crate::climb::{Point, Problem};
 
 /// A state that explains fewer observations than this share of one is unused.
 const UNUSED: f64 = 1e-3;
@@ -119,6 +119,12 @@ impl Collector for CrossFit<'_> {
     }
 }
 
+/// The totals of [`CrossFit`], at `i * states + j`.
+pub(crate) fn cross_fit(model: &Model, packed: &Packed) -> Result<Vec<f64>> {
+    model.factors().iter().for_each(|factor| factor.prime(true));
+    Ok(packed.smooth(model, &CrossFit(model))?.totals)
+}
+
 /// How much a model needs each of its states.
 pub(crate) struct Redundancy {
     /// The log-likelihood lost if state `i`'s observations were given state `j`'s emissions, at `i * states + j`.
@@ -127,9 +133,8 @@ pub(crate) struct Redundancy {
 }
 
 impl Redundancy {
-    pub fn new(point: &Point, packed: &Packed) -> Result<Self> {
-        point.model.factors().iter().for_each(|factor| factor.prime(true));
-        let (states, fits) = (point.model.states(), packed.smooth(&point.model, &CrossFit(&point.model))?.totals);
+    pub fn new(point: &Point, problem: &Problem) -> Result<Self> {
+        let (states, fits) = (point.model.states(), problem.cross_fit(&point.model)?);
         let losses = (0..fits.len()).map(|index| fits[index / states * (states + 1)] - fits[index]).collect();
         Ok(Self { losses, states })
     }
@@ -147,7 +152,7 @@ impl Redundancy {
 }
 
 /// At most one flaw for each state.
-pub(crate) fn flaws(point: &Point, packed: &Packed) -> Result<Vec<Flaw>> {
+pub(crate) fn flaws(point: &Point, problem: &Problem) -> Result<Vec<Flaw>> {
     let (occupancy, states) = (&point.occupancy, point.occupancy.len());
     let least = UNUSED * (occupancy.iter().sum::<f64>() / states as f64).min(1.0);
     let used = |state: usize| occupancy[state] >= least;
@@ -166,7 +171,7 @@ pub(crate) fn flaws(point: &Point, packed: &Packed) -> Result<Vec<Flaw>> {
     let suspects = |j: usize| (0..j).filter(move |&i| used(i) && used(j) && leave_alike(i, j));
     // Comparing emissions takes a pass over the corpus, which most fits can do without.
     let suspicious = (0..states).any(|j| suspects(j).next().is_some());
-    let losses = if suspicious { Redundancy::new(point, packed)?.losses } else { Vec::new() };
+    let losses = if suspicious { Redundancy::new(point, problem)?.losses } else { Vec::new() };
     let emit_alike = |i: usize, j: usize| losses[i * states + j].abs() + losses[j * states + i].abs() < TWINS;
     let flaw = |j: usize| match used(j) {
         false => Some(Flaw::Unused(j)),

@@ -15,31 +15,42 @@
 //! ```
 //!
 //! [`Trainer`] runs the whole job: many starts, accelerated updates, and warnings about what it found.
-//! [`Settings`] holds its options. One update is [`Statistics::expected`] followed by [`Rules::maximise`].
+//! [`Settings`] holds its options.
+//!
+//! For a corpus in parts, a [`Shard`] is the map and [`Statistics`] are the reduce, and they suffice for an update.
+//! [`Trainer::fit_remote`] runs the whole job on such parts.
 
 mod accelerate;
 mod classes;
 mod climb;
 mod diagnose;
+mod expectations;
 mod fit;
 mod maximise;
 mod moves;
+mod remote;
 mod search;
 mod select;
 mod settings;
+mod shard;
+mod spread;
 mod starts;
 mod stationary;
 mod statistics;
+mod summary;
 mod template;
 mod trainer;
 
 pub use classes::ClassFit;
 pub use diagnose::Warning;
+pub use expectations::Expectations;
 pub use fit::{Fit, Progress, Stop};
 pub use hmm_core::{Corpus, Error, Model, Result};
-pub use maximise::Rules;
+pub use remote::Remote;
 pub use select::{Candidate, Choice, Criterion, Fitted, Selection, Selector};
 pub use settings::{Settings, Topology};
+pub use shard::Shard;
 pub use statistics::Statistics;
+pub use summary::Summary;
 pub use template::Group;
 pub use trainer::{Observer, Trainer};

@@ -7,7 +7,7 @@ use hmm_core::{Model, Packed, Packing, Random, Result, RowSampler, Unseen};
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
-use crate::climb::{Climb, Problem};
+use crate::climb::{Climb, Problem, attempt};
 use crate::diagnose::Redundancy;
 use crate::moves::{soften, split};
 use crate::starts::{Proposer, sample};
@@ -89,14 +89,16 @@ pub(crate) fn search(
     let packing = Packing { keep: true, unseen: Unseen::Missing, ..Packing::default() };
     let sampled =
         sample(corpus, rows, &mut random)?.map(|sample| Packed::new(template, &sample, packing)).transpose()?;
-    let part =
-        sampled.as_ref().map_or(*whole, |packed| Problem { packed, size: packed.corpus().sample_size(), ..*whole });
+    let sampled = sampled.as_ref().or(whole.remote.map(|_| whole.packed));
+    let part = sampled.map_or(*whole, |packed| Problem {
+        packed,
+        remote: None,
+        size: packed.corpus().sample_size(),
+        ..*whole
+    });
 
-    let effort = if brief {
-        4e7 + 20.0 * cost(template, corpus.observations())
-    } else {
-        6e7 + 200.0 * cost(template, corpus.observations())
-    };
+    let update = cost(template, whole.remote.map_or(corpus.observations(), |remote| remote.summary().observations()));
+    let effort = if brief { 4e7 + 20.0 * update } else { 6e7 + 200.0 * update };
     let budget = effort / cost(template, part.packed.corpus().observations());
     let starts = restarts.unwrap_or((budget as usize / COST_OF_A_START).clamp(6, 240).max(grown + 3));
     let (mut finalists, merits) = compete(&part, starts, begin)?;
@@ -144,6 +146,7 @@ fn first_round(
         {
             match outcome {
                 Ok(climb) => climbs.push(climb),
+                Err(error) if error.is_fault() => return Err(error),
                 Err(error) => failure = failure.or(Some(error)),
             }
         }
@@ -180,7 +183,7 @@ fn reseat(
     random: &mut Random,
 ) -> Result<bool> {
     let (model, states) = (&climb.point.model, climb.point.model.states());
-    let Ok(donor) = proposer.propose(random.random_range(0..1 << 20)) else { return Ok(false) };
+    let Some(donor) = attempt(proposer.propose(random.random_range(0..1 << 20)))? else { return Ok(false) };
     let plan = |&spare: &usize| {
         let mut weights = climb.point.occupancy.iter().map(|mass| mass * mass).collect::<Vec<_>>();
         weights[spare] = 0.0;
@@ -192,7 +195,9 @@ fn reseat(
         let (parent, spare, giver, lean) = plans[index];
         soften(&split(model, parent, spare, (&donor, giver), lean)?, 0.0, 0.02)
     };
-    let Ok((mut attempts, _)) = first_round(problem, plans.len(), TRIAL, 1, begin) else { return Ok(false) };
+    let Some((mut attempts, _)) = attempt(first_round(problem, plans.len(), TRIAL, 1, begin))? else {
+        return Ok(false);
+    };
     let margin = 0.01 + 10.0 * problem.settings.tolerance * problem.size;
     if attempts[0].merit() < climb.merit() + margin || attempts[0].point.objective < climb.point.objective {
         return Ok(false);
@@ -220,7 +225,7 @@ fn improve(
             break;
         }
         if order.is_empty() {
-            order = Redundancy::new(&climb.point, problem.packed)?.most_dispensable();
+            order = Redundancy::new(&climb.point, problem)?.most_dispensable();
         }
         if reseat(problem, proposer, climb, &order[..states.min(2 + failures)], random)? {
             order.clear();

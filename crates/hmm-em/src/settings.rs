@@ -1,7 +1,7 @@
 //! The options of training.
 
 use hmm_core::emission::Prior;
-use hmm_core::{Error, Result, Unseen};
+use hmm_core::{Error, Packing, Result, Unseen};
 
 /// Which transitions are allowed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -91,6 +91,11 @@ impl Settings {
     /// Exactly `updates` textbook updates.
     pub fn textbook(updates: usize) -> Self {
         Self { max_iterations: updates, tolerance: 0.0, plain: true, ..Self::default() }
+    }
+
+    /// How a corpus is packed for training.
+    pub(crate) fn packing(&self) -> Packing {
+        Packing { keep: true, labels: true, unseen: self.unseen, ..Packing::default() }
     }
 
     pub(crate) fn validate(&self) -> Result<()> {

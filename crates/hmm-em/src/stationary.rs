@@ -8,13 +8,14 @@ use hmm_core::emission::Update;
 use hmm_core::{Parameter, markov};
 use nalgebra::{DMatrix, DVector};
 
-use crate::{Rules, Statistics};
+use crate::Expectations;
+use crate::maximise::Rules;
 
 const MOST_STEPS: usize = 100;
 const MOST_HALVINGS: usize = 20;
 
 /// The new start distribution and transition matrix.
-pub(crate) fn maximise(rules: &Rules, chain: &[Parameter; 2], statistics: &Statistics) -> Vec<Parameter> {
+pub(crate) fn maximise(rules: &Rules, chain: &[Parameter; 2], statistics: &Expectations) -> Vec<Parameter> {
     let (starts, counts) = (statistics.starts(), statistics.transitions());
     let states = starts.len();
     let priors = Update::new(chain, &[], &rules.estimator);

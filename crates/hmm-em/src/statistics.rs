@@ -1,125 +1,85 @@
-//! The E-step: expected sufficient statistics, as a map-reduce over batches of sequences.
+//! The reduce: statistics that merge, travel as bytes, and suffice for an update.
 
-use std::ops::Range;
+use hmm_core::binary::{DecodeError, Format};
+use hmm_core::{Error, Model, Result};
 
-use hmm_core::vector::WIDTH;
-use hmm_core::{Collector, Error, Model, Packed, Result, Scores, Smoothed};
+use crate::maximise::Rules;
+use crate::{Expectations, Settings, Summary, template};
 
-/// Where each part of a model's statistics lies in one flat list. Each starts on a cache line.
-#[derive(Clone, Debug, PartialEq)]
-struct Sections(Vec<Range<usize>>);
+const FORMAT: Format = Format { name: "set of statistics", magic: *b"\x89HMS\r\n\x1a\n", version: 1 };
 
-impl Sections {
-    const STARTS: usize = 0;
-    const TRANSITIONS: usize = 1;
-    const FACTORS: usize = 2;
+/// The model's digest, the log-likelihood, the parts of the expectations, and the summary.
+type Record<Part, Whole> = (u128, f64, Vec<Part>, Whole);
 
-    fn of(model: &Model) -> Self {
-        let emissions = model.factors().iter().map(|factor| factor.emission().statistics());
-        let mut end = 0_usize;
-        let place = |length: usize| {
-            let start = end.next_multiple_of(WIDTH);
-            end = start + length;
-            start..end
-        };
-        Self([model.states(), model.transitions().len()].into_iter().chain(emissions).map(place).collect())
-    }
-
-    fn get(&self, section: usize) -> Range<usize> {
-        self.0[section].clone()
-    }
-}
-
-/// The map: adds each chunk's expected counts to its task's totals.
-struct Expectation<'a> {
-    model: &'a Model,
-    sections: &'a Sections,
-}
-
-impl Collector for Expectation<'_> {
-    fn size(&self) -> usize {
-        self.sections.0.last().map_or(0, |last| last.end)
-    }
-
-    fn weighted(&self) -> bool {
-        true
-    }
-
-    fn collect(&self, chunk: &mut Smoothed, totals: &mut [f64]) {
-        chunk.count_starts(&mut totals[self.sections.get(Sections::STARTS)]);
-        chunk.count_transitions(&mut totals[self.sections.get(Sections::TRANSITIONS)]);
-        let posteriors = chunk.posteriors();
-        for (index, factor) in self.model.factors().iter().enumerate() {
-            let statistics = &mut totals[self.sections.get(Sections::FACTORS + index)];
-            factor.emission().accumulate(&chunk.block(index), posteriors, statistics);
-        }
-    }
-}
-
-/// All that the M-step needs to know about a corpus under one model.
+/// All that an update needs to know about some sequences under one model. A [`Shard`](crate::Shard) computes them.
 #[derive(Clone, Debug)]
 pub struct Statistics {
-    model: Model,
-    log_likelihood: f64,
-    totals: Vec<f64>,
-    sections: Sections,
+    pub(crate) digest: u128,
+    pub(crate) expectations: Expectations,
+    pub(crate) summary: Summary,
 }
 
 impl Statistics {
-    /// Runs the E-step. Fails if a sequence is impossible under the model.
-    pub fn expected(model: &Model, packed: &Packed) -> Result<Self> {
-        let sections = Sections::of(model);
-        let sweep = packed.smooth(model, &Expectation { model, sections: &sections })?;
-        let log_likelihood = Scores::new(packed.corpus(), sweep.log_likelihoods).log_likelihood;
-        Ok(Self { model: model.clone(), log_likelihood, totals: sweep.totals, sections })
-    }
-
-    /// Adds the statistics of another corpus. Fails unless they were computed under the same parameters.
+    /// Adds the statistics of other sequences. Fails unless they were computed under the same parameters.
+    /// Sums are rounded, so the same bits need the same order of merging.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        self.check(&other.model)?;
-        self.log_likelihood += other.log_likelihood;
-        self.totals.iter_mut().zip(&other.totals).for_each(|(total, more)| *total += more);
+        same_parameters(self.digest == other.digest && self.expectations.are_like(&other.expectations))?;
+        self.summary.merge(&other.summary)?;
+        self.expectations.add(&other.expectations);
         Ok(())
     }
 
+    /// One textbook update of `model`, which must be the model that they were computed under.
+    ///
+    /// It follows the pseudocount, priors, frozen parameters, topology and stationarity in `settings`, and keeps
+    /// the model's frozen entries and the zeros of its chain.
+    pub fn update(&self, model: &Model, settings: &Settings) -> Result<Model> {
+        settings.validate()?;
+        self.check(model)?;
+        let constrained = template::with_constraints(model, settings)?;
+        let rules = Rules::new(model, &self.summary, settings)?;
+        let (next, _) =
+            rules.update(&rules.conform(constrained)?, &self.expectations, &self.expectations.occupancy())?;
+        template::released(model, &next)
+    }
+
     pub(crate) fn check(&self, model: &Model) -> Result<()> {
-        if self.model.is_same(model) {
-            return Ok(());
-        }
-        Err(Error::Settings("these statistics were computed under other parameters".into()))
+        same_parameters(self.digest == model.digest() && self.expectations.suit(model))
     }
 
-    /// ln P(corpus), or ln P(corpus, labels) if it was packed with labels.
+    /// ln P(sequences), or ln P(sequences, labels) if they have labels.
     pub fn log_likelihood(&self) -> f64 {
-        self.log_likelihood
+        self.expectations.log_likelihood()
     }
 
-    /// The expected number of sequences that start in each state.
-    pub fn starts(&self) -> &[f64] {
-        &self.totals[self.sections.get(Sections::STARTS)]
+    /// The expected counts and sums.
+    pub fn expectations(&self) -> &Expectations {
+        &self.expectations
     }
 
-    /// The expected number of transitions from `i` to `j`, at `i * states + j`.
-    pub fn transitions(&self) -> &[f64] {
-        &self.totals[self.sections.get(Sections::TRANSITIONS)]
+    /// The size of the data, and the scales of its columns.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
     }
 
-    /// One factor's statistics, in its family's own layout.
-    pub fn emission(&self, factor: usize) -> &[f64] {
-        &self.totals[self.sections.get(Sections::FACTORS + factor)]
+    /// Every bit of them, behind a magic number, a version and a checksum.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let record: Record<_, _> =
+            (self.digest, self.log_likelihood(), self.expectations.parts().collect(), &self.summary);
+        let mut bytes = Vec::new();
+        FORMAT.encode(&record, &mut bytes).expect("numbers and strings encode into memory");
+        bytes
     }
 
-    /// The expected number of observations in each state: those that start there or arrive there.
-    pub fn occupancy(&self) -> Vec<f64> {
-        let mut occupancy = self.starts().to_vec();
-        for row in self.transitions().chunks_exact(occupancy.len()) {
-            occupancy.iter_mut().zip(row).for_each(|(total, arrivals)| *total += arrivals);
-        }
-        occupancy
+    /// The inverse of [`to_bytes`](Self::to_bytes).
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, DecodeError> {
+        let (digest, log_likelihood, parts, summary): Record<Vec<f64>, Summary> = FORMAT.decode(bytes)?;
+        let expectations = Expectations::from_parts(log_likelihood, &parts)
+            .ok_or_else(|| FORMAT.damaged("its sizes are not those of a model"))?;
+        Ok(Self { digest, expectations, summary })
     }
+}
 
-    /// The expected number of transitions out of each state, into itself or another.
-    pub fn departures(&self) -> Vec<f64> {
-        self.transitions().chunks_exact(self.starts().len()).map(|row| row.iter().sum()).collect()
-    }
+fn same_parameters(same: bool) -> Result<()> {
+    if same { Ok(()) } else { Err(Error::Settings("these statistics were computed under other parameters".into())) }
 }

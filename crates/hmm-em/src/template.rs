@@ -170,6 +170,13 @@ pub(crate) fn with_constraints(model: &Model, settings: &Settings) -> Result<Mod
     model.with_parameters(parameters)
 }
 
+/// `fitted` with the frozen entries that the user `declared`, but not the constraints of one run.
+pub(crate) fn released(declared: &Model, fitted: &Model) -> Result<Model> {
+    let release =
+        |(fitted, declared): (&Parameter, &Parameter)| Parameter { fixed: declared.fixed.clone(), ..fitted.clone() };
+    declared.with_parameters(fitted.parameters().zip(declared.parameters()).map(release).collect())
+}
+
 /// `values` as a parameter like `template`: fixed entries keep the template's values, and each distribution's free
 /// entries share the rest of its mass in proportion.
 pub(crate) fn constrained(template: &Parameter, mut values: Vec<f64>) -> Parameter {

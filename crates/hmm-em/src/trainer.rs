@@ -4,11 +4,12 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use hmm_core::emission::Family;
-use hmm_core::{Corpus, Error, Model, Packed, Packing, Parameter, Place, Result};
+use hmm_core::{Corpus, Error, Model, Packed, Place, Result};
 
 use crate::climb::{Climb, Problem, Watch};
+use crate::maximise::Rules;
 use crate::search::{Found, Plan, revive, search};
-use crate::{Fit, Group, Progress, Rules, Settings, Stop, Topology, Warning, diagnose, moves, template};
+use crate::{Fit, Group, Progress, Remote, Settings, Stop, Summary, Topology, Warning, diagnose, moves, template};
 
 /// Is told of every update, and may end training by breaking.
 pub type Observer<'a> = dyn Fn(Progress) -> ControlFlow<()> + Sync + 'a;
@@ -77,7 +78,7 @@ impl Trainer {
         let max_iterations = settings.max_iterations.saturating_sub(fit.iterations());
         let more = Self::from_model(fit.model.clone())
             .with(Settings { max_iterations, restarts: None, ..settings.clone() })
-            .train(corpus, observer)?;
+            .train(corpus, None, observer)?;
         let (trace, e_steps) = ([&fit.trace, &more.trace[1..]].concat(), fit.e_steps + more.e_steps);
         // Zeros that EM merely reached were constraints to the second run, but they still count as parameters.
         Ok(Fit {
@@ -108,10 +109,16 @@ impl Trainer {
     /// If it breaks, the best model so far is returned with [`Stop::Interrupted`].
     pub fn fit_observed(&self, corpus: &Corpus, observer: &Observer) -> Result<Fit> {
         // Inside the pool, each E-step's tasks start without waking a sleeping thread.
-        rayon::scope(|_| self.train(corpus, observer))
+        rayon::scope(|_| self.train(corpus, None, observer))
     }
 
-    fn train(&self, corpus: &Corpus, observer: &Observer) -> Result<Fit> {
+    /// Trains on a corpus that is elsewhere. `pilot` is a sample of its sequences, on which starts are proposed and
+    /// raced; it also settles the model's form, unless that is given. Every update of the result is on `remote`.
+    pub fn fit_remote(&self, remote: &dyn Remote, pilot: &Corpus, observer: &Observer) -> Result<Fit> {
+        rayon::scope(|_| self.train(pilot, Some(remote), observer))
+    }
+
+    fn train(&self, corpus: &Corpus, remote: Option<&dyn Remote>, observer: &Observer) -> Result<Fit> {
         let settings = &self.settings;
         settings.validate()?;
         let kept: Vec<_> = (0..if corpus.is_weighted() { corpus.sequences() } else { 0 })
@@ -120,9 +127,10 @@ impl Trainer {
         if corpus.is_weighted() && kept.len() < corpus.sequences() {
             // Sequences that do not count must not steer the starts either.
             let counted = corpus.excerpt(&kept.iter().map(|&sequence| corpus.rows(sequence)).collect::<Vec<_>>())?;
-            return self
-                .train(&counted, observer)
-                .map_err(|error| error.moved(|place| Place { sequence: kept[place.sequence], ..place }));
+            // Places in a remote corpus are not the pilot's.
+            let in_whole =
+                |place: Place| remote.map_or_else(|| Place { sequence: kept[place.sequence], ..place }, |_| place);
+            return self.train(&counted, remote, observer).map_err(|error| error.moved(in_whole));
         }
         let given = matches!(self.form, Form::Given { start: true, .. });
         if matches!(self.form, Form::Open { .. })
@@ -131,16 +139,18 @@ impl Trainer {
             return Err(Error::Settings("emissions can only be frozen at the values of a starting model".into()));
         }
         let declared = self.template(corpus)?;
-        let (states, observations) = (declared.states(), corpus.observations());
+        let states = declared.states();
+        let observations = remote.map_or(corpus.observations(), |remote| remote.summary().observations());
         if !given && states > observations {
             return Err(Error::Corpus(format!("{states} states cannot be fitted to {observations} observations")));
         }
         let template = template::with_constraints(&declared, settings)?;
-        let packing = Packing { keep: true, labels: true, unseen: settings.unseen, ..Packing::default() };
-        let packed = Packed::new(&template, corpus, packing)?;
-        let rules = Rules::new(&template, &packed, settings)?;
+        let packed = Packed::new(&template, corpus, settings.packing())?;
+        let summary = remote.map_or_else(|| Summary::of(&packed), |remote| Ok(remote.summary().clone()))?;
+        let rules = Rules::new(&template, &summary, settings)?;
         let watch = Watch { observer, interrupted: false.into() };
-        let problem = Problem { packed: &packed, rules: &rules, settings, watch: &watch, size: corpus.sample_size() };
+        let problem =
+            Problem { packed: &packed, remote, rules: &rules, settings, watch: &watch, size: summary.sample_size() };
 
         let restarts = settings.restarts.or((given || settings.plain || states == 1).then_some(1));
         let Found { mut climb, starts, starts_at_best } = if given && restarts == Some(1) {
@@ -160,13 +170,7 @@ impl Trainer {
         } else {
             (0..states).collect()
         };
-        // The result carries the user's frozen entries, but not the constraints of this one run.
-        let released = |(fitted, declared): (&Parameter, &Parameter)| Parameter {
-            fixed: declared.fixed.clone(),
-            ..fitted.clone()
-        };
-        let model = declared
-            .with_parameters(climb.point.model.parameters().zip(declared.parameters()).map(released).collect())?;
+        let model = template::released(&declared, &climb.point.model)?;
         let model = if order.is_sorted() { model } else { model.reordered(&order)? };
         let flaws = climb.flaws(&problem)?;
         warnings.extend(diagnose::warnings(&climb.point, &flaws, &model, &order));
@@ -181,7 +185,7 @@ impl Trainer {
             stop,
             parameters: climb.point.model.free_parameters(),
             sample_size: problem.size,
-            replication: replication(corpus),
+            replication: summary.replication(),
             occupancy: order.iter().map(|&state| climb.point.occupancy[state]).collect(),
             starts,
             starts_at_best,
@@ -190,10 +194,4 @@ impl Trainer {
             warnings,
         })
     }
-}
-
-/// Weights that are all below 1 are shares rather than repeats, and this factor brings their mean to 1.
-fn replication(corpus: &Corpus) -> f64 {
-    let shares = corpus.is_weighted() && (0..corpus.sequences()).all(|sequence| corpus.weight(sequence) < 1.0);
-    if shares { corpus.observations() as f64 / corpus.sample_size() } else { 1.0 }
 }

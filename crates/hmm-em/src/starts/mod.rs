@@ -11,9 +11,10 @@ use hmm_core::{Codes, Column, Corpus, Model, Packed, Packing, Parameter, Random,
 use rand::{RngExt, SeedableRng};
 
 use self::points::{Items, Space};
+use crate::maximise::Rules;
 use crate::moves::soften;
 use crate::template::filled;
-use crate::{Rules, Statistics, Topology};
+use crate::{Expectations, Topology};
 
 /// Stretches of the corpus, spread evenly over it, that hold about `rows` observations; `None` if that is over half.
 pub(crate) fn sample(corpus: &Corpus, rows: usize, random: &mut Random) -> Result<Option<Corpus>> {
@@ -105,7 +106,8 @@ impl<'a> Proposer<'a> {
         let corpus = self.corpus.clone().with_labels(Symbols::new(names, labels))?;
         let packed =
             Packed::new(&guess, &corpus, Packing { labels: true, unseen: Unseen::Missing, ..Packing::default() })?;
-        let counted = self.rules.maximise(&guess, &Statistics::expected(&guess, &packed)?)?;
+        let expectations = Expectations::new(&guess, &packed)?;
+        let (counted, _) = self.rules.update(&guess, &expectations, &expectations.occupancy())?;
         let doubt = if block > 1 || self.known.is_some() { 0.05 } else { random.random_range(0.05..0.5) };
         filled(self.template, &soften(&counted, 0.2 / block as f64, doubt)?)
     }

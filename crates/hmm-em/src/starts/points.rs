@@ -9,7 +9,7 @@ use rand::RngExt;
 use rand::seq::index;
 
 use super::kmeans::Points;
-use crate::maximise::median;
+use crate::spread::median;
 
 /// What all starts share: the numeric columns in standard units.
 pub(super) struct Space {

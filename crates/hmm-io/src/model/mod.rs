@@ -1,7 +1,6 @@
 //! Model files. JSON is for people and other programs; the binary form is smaller and quicker.
 //! Both hold every bit of a model. `docs/model-files.md` describes them.
 
-mod binary;
 pub mod classes;
 mod json;
 mod record;
@@ -10,6 +9,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use hmm_core::Model;
+use hmm_core::binary::Format;
 use hmm_core::emission::Families;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,9 @@ use crate::output::{self, WriteError};
 
 /// The version of both formats that this release writes.
 pub const VERSION: u32 = 1;
+
+/// A [`Record`] behind a magic number that a text-mode copy would damage.
+const BINARY: Format = Format { name: "model", magic: *b"\x89HMM\r\n\x1a\n", version: VERSION };
 
 /// A file that does not hold a valid model.
 #[derive(Debug, thiserror::Error)]
@@ -105,7 +108,11 @@ impl ModelFile {
 
     /// Decodes and validates the bytes of either format.
     pub fn from_bytes(bytes: &[u8], families: &Families) -> hmm_core::Result<Self> {
-        let record = if binary::is_binary(bytes) { binary::decode(bytes)? } else { json::decode(bytes)? };
+        let record: Record = if bytes.first() == BINARY.magic.first() {
+            BINARY.decode(bytes).map_err(|error| invalid(error.to_string()))?
+        } else {
+            json::decode(bytes)?
+        };
         record.into_file(families)
     }
 
@@ -122,7 +129,7 @@ impl ModelFile {
 
     /// Writes the binary form.
     pub fn write_binary(&self, out: &mut dyn Write) -> io::Result<()> {
-        binary::encode(&Record::of(self), out)
+        BINARY.encode(&Record::of(self), out)
     }
 }
 
@@ -131,10 +138,5 @@ fn invalid(cause: impl Into<String>) -> hmm_core::Error {
 }
 
 fn check_version(version: u64) -> hmm_core::Result<()> {
-    if version != u64::from(VERSION) {
-        return Err(invalid(format!(
-            "the format version is {version}, but this program reads version {VERSION}; a newer release may read it"
-        )));
-    }
-    Ok(())
+    BINARY.check_version(version).map_err(|error| invalid(error.to_string()))
 }
