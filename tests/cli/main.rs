@@ -4,6 +4,10 @@ mod answers;
 mod cases;
 mod commands;
 mod docs;
+#[cfg(unix)]
+mod interruptions;
+#[cfg(target_os = "linux")]
+mod memory;
 mod real_data;
 mod report;
 

@@ -145,7 +145,7 @@ fn drawn_paths_have_their_posterior_frequencies() {
         let densities = oracle::densities(&model, &corpus, 0);
         let draws = Packed::new(&model, &corpus, Packing::default()).unwrap().draw_paths(&model, DRAWS, seed).unwrap();
         for path in &draws[..10] {
-            let states: Vec<_> = path.iter().map(|&state| state.into()).collect();
+            let states: Vec<_> = path.iter().map(usize::from).collect();
             let expected =
                 (path_probability(&model, &densities, &states) - log_space(&model, &densities).log_likelihood).exp();
             assert_close(

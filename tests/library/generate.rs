@@ -86,7 +86,7 @@ pub fn with_gaps(corpus: &Corpus, share: f64, random: &mut Random) -> Corpus {
     let holed = |column: &Column| match column.values() {
         Values::Numbers(numbers) => Column::numbers(
             column.name(),
-            numbers.values().iter().map(|&x| if random.random_bool(share) { f64::NAN } else { x }).collect(),
+            numbers.values().iter().map(|x| if random.random_bool(share) { f64::NAN } else { x }).collect(),
         ),
         Values::Symbols(symbols) => {
             let mut codes = Codes::default();

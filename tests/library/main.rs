@@ -1,5 +1,6 @@
 //! Tests of the libraries against independent truth. `tests/cli` tests the command.
 
+mod checkpoints;
 mod engine;
 mod families;
 mod generate;

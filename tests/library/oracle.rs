@@ -11,7 +11,7 @@ use statrs::function::factorial::ln_factorial;
 /// A factor's values at one row: numbers, or the index of a symbol. NaN is missing.
 pub fn observation(factor: &Factor, corpus: &Corpus, row: usize) -> Vec<f64> {
     let value = |name: &String| match corpus.columns().iter().find(|column| column.name() == name).unwrap().values() {
-        Values::Numbers(numbers) => numbers.values()[row],
+        Values::Numbers(numbers) => numbers.values().get(row),
         Values::Symbols(symbols) => {
             let index =
                 symbols.get(row).and_then(|symbol| factor.schema().symbols.iter().position(|known| known == symbol));

@@ -198,7 +198,7 @@ fn a_start_that_collapses_onto_a_few_equal_points_loses() {
     let corpus =
         Model::new(vec![0.5; 2], vec![0.9, 0.1, 0.1, 0.9], vec![noise]).unwrap().sample(&[100], 3).unwrap().corpus;
     let Values::Numbers(numbers) = corpus.columns()[0].values() else { unreachable!() };
-    values.extend(numbers.values().iter().chain(&[4.0; 4]));
+    values.extend(numbers.values().iter().chain([4.0; 4]));
     let corpus = Corpus::from_numbers(&[values]).unwrap();
     let spike = Gaussian::Diagonal.factor(&["x0"], vec![0.7, 4.0], vec![1.5, 0.01]).unwrap();
     let collapsed =
@@ -250,7 +250,7 @@ fn a_column_that_one_state_never_shows_does_not_collapse() {
         // The first state shows y once.
         let stray = sample.states.iter().position(|&state| state == 0).unwrap();
         let shown =
-            (0..600).map(|row| if sample.states[row] == 1 || row == stray { y.values()[row] } else { f64::NAN });
+            (0..600).map(|row| if sample.states[row] == 1 || row == stray { y.values().get(row) } else { f64::NAN });
         let corpus =
             Corpus::new(vec![sample.corpus.columns()[0].clone(), Column::numbers("y", shown.collect())], [600])
                 .unwrap();

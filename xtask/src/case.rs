@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use hmm_core::emission::{Factor, Schema};
-use hmm_core::{Codes, Column, Corpus, Model, Symbols, Values, with_codes};
+use hmm_core::{Codes, Column, Corpus, Model, Symbols};
 use hmm_emissions::families;
 use serde::{Deserialize, Serialize};
 
@@ -58,8 +58,7 @@ impl Case {
     /// The first observations, cut into sequences of other lengths.
     pub fn recut(&self, lengths: Vec<usize>) -> Result<Self> {
         let observations = lengths.iter().sum();
-        let columns = self.corpus.columns().iter().map(|column| column.take(0..observations));
-        Ok(Self { corpus: Corpus::new(columns.collect(), lengths)?, ..self.clone() })
+        Ok(Self { corpus: self.corpus.recut(std::iter::once(0..observations), lengths.into_iter())?, ..self.clone() })
     }
 
     /// The case with each value changed. Symbols are given as their indices, and NaN is a missing value.
@@ -67,15 +66,6 @@ impl Case {
         let changed = |old: &Column| column(old.name(), self.factor().schema(), old.as_numbers().map(&mut change));
         let columns = self.corpus.columns().iter().map(changed).collect();
         Ok(Self { corpus: Corpus::new(columns, self.lengths())?, ..self.clone() })
-    }
-
-    /// The size of the corpus in memory.
-    pub fn bytes(&self) -> usize {
-        let size = |column: &Column| match column.values() {
-            Values::Numbers(numbers) => size_of_val(numbers.values()),
-            Values::Symbols(symbols) => with_codes!(symbols.codes(), codes => size_of_val(codes.as_slice())),
-        };
-        self.corpus.columns().iter().map(size).sum()
     }
 
     /// Writes the files over those of the last case, and returns the header's path.

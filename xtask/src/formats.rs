@@ -23,7 +23,7 @@ fn cell(column: &Column, row: usize) -> String {
         Values::Symbols(symbols) => symbols.get(row).unwrap_or_default().into(),
         Values::Numbers(numbers) => {
             let decimals = if numbers.facts().whole { 0 } else { 6 };
-            format!("{:.decimals$}", numbers.values()[row])
+            format!("{:.decimals$}", numbers.values().get(row))
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::case::Case;
 use crate::process::Timed;
 use crate::workload::{Kind, Workload};
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Input {
     pub path: PathBuf,
     /// The observed columns, as `--columns` takes them.

@@ -2,12 +2,14 @@
 
 use std::hint::black_box;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use hmm_core::memory::{self, Budget};
 use hmm_em::{Settings, Trainer};
+use hmm_io::model::ModelFile;
 use serde::{Deserialize, Serialize};
 
 use crate::case::Case;
@@ -49,6 +51,8 @@ enum Request {
         updates: Option<usize>,
     },
     Read(Input),
+    /// Updates of a saved model on a file, under a memory budget.
+    Stream { input: Input, model: PathBuf, budget: usize },
 }
 
 impl Request {
@@ -100,6 +104,11 @@ pub fn reading(input: Input) -> Result<f64> {
     Ok(median(&Request::Read(input).child()?.json::<Vec<f64>>()?.1))
 }
 
+/// The median seconds of an update of the saved `model` on a file, when the library may use `budget` bytes.
+pub fn update_on_file(input: &Input, model: &Path, budget: usize) -> Result<f64> {
+    Ok(median(&Request::Stream { input: input.clone(), model: model.into(), budget }.child()?.json::<Vec<f64>>()?.1))
+}
+
 /// Whether so many runs, of so many seconds each, make a steady figure.
 fn is_enough(seconds: &[f64]) -> bool {
     let total: f64 = seconds.iter().sum();
@@ -140,6 +149,11 @@ pub fn answer(request: &str) -> Result<()> {
         Request::Apply { case, operation, .. } => {
             let case = Case::load(&case)?;
             repeat(|| stopwatch(|| operation.apply(&case)))?
+        }
+        Request::Stream { input, model, budget } => {
+            memory::set_budget(Budget::new(budget));
+            let model = ModelFile::load(&model, &hmm_emissions::families())?.model;
+            time_updates(Case { name: String::new(), model, corpus: input.read()? }, Some(4))?
         }
         Request::Read(input) => repeat(|| stopwatch(|| input.read()))?,
     };

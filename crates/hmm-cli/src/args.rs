@@ -2,12 +2,15 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
 use clap::{Args, Parser, ValueEnum};
 use hmm_core::Unseen;
 use hmm_em::{Settings, Topology};
 use hmm_io::data::{BlankLines, Format, Layout, Tokens};
 
 use crate::commands::Command;
+use crate::console::is_same_file;
+use crate::{Context, usage};
 
 /// Train, choose, score and decode hidden Markov models.
 #[derive(Parser)]
@@ -33,6 +36,9 @@ pub struct Cli {
     /// Threads to use [default: all cores]. Results do not depend on it
     #[arg(long, global = true, help_heading = "General", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
+    /// The most memory to use, such as 512M or 4G; a larger corpus goes to a temporary file [default: 3/4 of what is available]
+    #[arg(long, global = true, help_heading = "General", value_name = "SIZE", value_parser = crate::resources::parse_size)]
+    pub memory: Option<usize>,
     /// Seed of random starts and samples
     #[arg(long, global = true, help_heading = "General", value_name = "S", default_value_t = 0)]
     pub seed: u64,
@@ -155,9 +161,24 @@ pub struct TrainingArgs {
     /// `stationary` is the same as --stationary
     #[arg(long, conflicts_with = "stationary", hide_possible_values = true, value_name = "fitted|stationary")]
     pub start: Option<Start>,
+    /// Save progress here every few seconds; the same command then resumes from it
+    #[arg(long, value_name = "FILE")]
+    pub checkpoint: Option<PathBuf>,
 }
 
 impl TrainingArgs {
+    /// Fails now if the checkpoint cannot be written later, or is one of the command's `other` files.
+    pub fn check_checkpoint<'a>(&self, other: impl IntoIterator<Item = &'a PathBuf>, context: &Context) -> Result<()> {
+        let Some(checkpoint) = &self.checkpoint else { return Ok(()) };
+        if other.into_iter().any(|other| is_same_file(other, checkpoint)) {
+            return Err(usage(format!("{} cannot also be the checkpoint", checkpoint.display())));
+        }
+        if checkpoint.metadata().is_ok_and(|found| found.len() > 0) {
+            context.console.note(format_args!("resuming from {}", checkpoint.display()));
+        }
+        Ok(hmm_io::output::check(checkpoint)?)
+    }
+
     pub fn settings(&self, seed: u64) -> Settings {
         Settings {
             max_iterations: self.max_iterations,
@@ -173,6 +194,7 @@ impl TrainingArgs {
                 TopologyArg::LeftRightSkips => Topology::LeftRightSkips,
             },
             stationary: self.stationary || self.start == Some(Start::Stationary),
+            checkpoint: self.checkpoint.clone(),
             ..Settings::default()
         }
     }

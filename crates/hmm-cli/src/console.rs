@@ -115,6 +115,15 @@ pub fn check_output<'a>(output: Option<&Path>, inputs: impl IntoIterator<Item = 
     Ok(hmm_io::output::check(output)?)
 }
 
+/// Whether two paths, which need not exist yet, lead to one file.
+pub fn is_same_file(one: &Path, other: &Path) -> bool {
+    let resolved = |path: &Path| {
+        let path = std::path::absolute(path).ok()?;
+        path.canonicalize().ok().or_else(|| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))
+    };
+    resolved(one).is_some_and(|one| Some(one) == resolved(other))
+}
+
 /// Writes a result to a file, atomically, or to standard output.
 pub fn emit(output: Option<&Path>, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     if let Some(path) = output {

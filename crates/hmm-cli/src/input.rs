@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::{Result, anyhow};
 use hmm_core::emission::Support;
-use hmm_core::{Column, Error, Model, Packed, Packing, Place, Unseen, Values};
+use hmm_core::{Column, Error, Model, Packed, Packing, Place, Shard, Unseen, Values};
 use hmm_em::Fit;
 use hmm_io::data::{self, Dataset, Format, Layout, ReadOptions, Request};
 use hmm_io::model::{ModelFile, Provenance};
@@ -109,13 +109,38 @@ impl DataArgs {
         Ok(dataset)
     }
 
-    /// Checks the data against the model. Unless the flags say otherwise, unseen symbols are treated as `unseen`.
-    pub fn pack(&self, model: &Model, dataset: &Dataset, unseen: Unseen, context: &Context) -> Result<Packed> {
-        let packing = Packing { unseen: self.unseen_or(unseen), ..Packing::default() };
-        let packed = Packed::new(model, &dataset.corpus, packing).map_err(|error| locate(error, dataset))?;
-        warn_of_unseen(packed.unseen(), context);
-        Ok(packed)
+    /// Checks the data against the model, a shard at a time, and has `answer` deal with each in turn.
+    /// Unless the flags say otherwise, unseen symbols are treated as `unseen`.
+    pub fn each_shard(
+        &self,
+        (model, unseen): (&Model, Unseen),
+        dataset: &Dataset,
+        context: &Context,
+        mut answer: impl FnMut(&Shard, &Packed) -> Result<()>,
+    ) -> Result<()> {
+        let mut skipped = 0;
+        each_shard(dataset, |shard| {
+            let packed = Packed::new(model, &shard.corpus, self.packing(unseen))?;
+            skipped += packed.unseen();
+            answer(shard, &packed)
+        })?;
+        warn_of_unseen(skipped, context);
+        Ok(())
     }
+
+    pub fn packing(&self, unseen: Unseen) -> Packing {
+        Packing { unseen: self.unseen_or(unseen), ..Packing::default() }
+    }
+}
+
+/// Has `answer` deal with each shard in turn, and tells the library's errors about it in terms of the files.
+pub fn each_shard(dataset: &Dataset, mut answer: impl FnMut(&Shard) -> Result<()>) -> Result<()> {
+    dataset.corpus.shards().try_for_each(|shard| {
+        let shard = shard?;
+        answer(&shard).map_err(|error| {
+            error.downcast().map_or_else(|other| other, |error| locate(shard.in_whole(error), dataset))
+        })
+    })
 }
 
 /// A reading option that a model file holds as a word.

@@ -10,6 +10,7 @@ mod args;
 mod commands;
 mod console;
 mod input;
+mod resources;
 mod rows;
 mod tables;
 
@@ -52,10 +53,7 @@ pub fn run(families: Families) -> ExitCode {
     let command = Cli::command().mut_subcommands(|command| command.mut_args(list_families));
     let cli = Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit());
     let context = Context { families, console: Console::new(cli.quiet), json: cli.json, seed: cli.seed };
-    let pool = cli
-        .threads
-        .map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads.into()).use_current_thread().build_global());
-    match pool.transpose().map_err(Into::into).and_then(|_| commands::run(cli.command, &context)) {
+    match resources::claim(cli.memory, cli.threads).and_then(|()| commands::run(cli.command, &context)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {

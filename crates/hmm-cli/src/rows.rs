@@ -6,21 +6,27 @@ use std::ops::Range;
 use hmm_core::Model;
 use hmm_io::data::write_cell;
 use rayon::prelude::*;
+use serde::Serialize;
 
-/// Rows that one thread formats at a time.
-const BLOCK: usize = 4096;
+/// The bytes that one thread formats at a time.
+const BLOCK_BYTES: usize = 1 << 17;
 
-/// Formats blocks of rows in parallel, and writes them in order.
+/// The most bytes of a probability and its comma, in text and in memory.
+pub const PROBABILITY_BYTES: usize = 32;
+
+/// Formats blocks of rows of about `row_bytes` each in parallel, and writes them in order.
 pub fn write_in_order(
     rows: usize,
+    row_bytes: usize,
     out: &mut dyn Write,
     format: impl Fn(Range<usize>, &mut Vec<u8>) + Sync,
 ) -> io::Result<()> {
+    let block_rows = BLOCK_BYTES.div_ceil(row_bytes);
     let fill = |first: usize, text: &mut Vec<u8>| {
         text.clear();
-        format(first.min(rows)..rows.min(first + BLOCK), text);
+        format(first.min(rows)..rows.min(first + block_rows), text);
     };
-    if rows <= BLOCK {
+    if rows <= block_rows {
         let mut text = Vec::new();
         fill(0, &mut text);
         return out.write_all(&text);
@@ -28,10 +34,11 @@ pub fn write_in_order(
     let mut ready = vec![Vec::new(); 4 * rayon::current_num_threads()];
     let mut next = ready.clone();
     // One round is written while the next is formatted, so there is a last round with nothing to format.
-    for first in (0..rows + ready.len() * BLOCK).step_by(ready.len() * BLOCK) {
+    for first in (0..rows + ready.len() * block_rows).step_by(ready.len() * block_rows) {
         rayon::in_place_scope(|scope| {
-            scope
-                .spawn(|_| next.par_iter_mut().enumerate().for_each(|(block, text)| fill(first + block * BLOCK, text)));
+            scope.spawn(|_| {
+                next.par_iter_mut().enumerate().for_each(|(block, text)| fill(first + block * block_rows, text))
+            });
             ready.iter().try_for_each(|text| out.write_all(text))
         })?;
         std::mem::swap(&mut ready, &mut next);
@@ -52,6 +59,15 @@ pub fn write_row(cells: impl IntoIterator<Item = impl AsRef<str>>, text: &mut Ve
         write_cell(cell.as_ref(), text);
     }
     text.push(b'\n');
+}
+
+/// Writes the entries of a JSON list without its brackets, as they come.
+pub fn write_entries(entries: impl IntoIterator<Item = impl Serialize>, out: &mut dyn Write) -> io::Result<()> {
+    for (index, entry) in entries.into_iter().enumerate() {
+        out.write_all(if index == 0 { b"" } else { b"," })?;
+        serde_json::to_writer(&mut *out, &entry)?;
+    }
+    Ok(())
 }
 
 /// The cells that follow an observation's own: a state, and perhaps probabilities.

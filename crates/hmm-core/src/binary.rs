@@ -7,8 +7,6 @@
 //! | 4 | The CRC-32 of the rest, little-endian |
 //! | rest | The contents in bincode 2's standard encoding: little-endian, with variable-length integers |
 
-use std::io::{self, Write};
-
 use bincode::config::standard;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -46,16 +44,19 @@ pub enum DecodeError {
 }
 
 impl Format {
-    /// Writes `contents` in the envelope.
-    pub fn encode(&self, contents: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
-        let body = bincode::serde::encode_to_vec(contents, standard()).map_err(io::Error::other)?;
-        [&self.magic[..], &self.version.to_le_bytes(), &crc32fast::hash(&body).to_le_bytes(), &body]
-            .iter()
-            .try_for_each(|part| out.write_all(part))
+    /// `contents` in the envelope. They must be plain data: numbers, strings, and lists and tuples of those.
+    pub fn to_bytes(&self, contents: &impl Serialize) -> Vec<u8> {
+        let mut bytes = [&self.magic[..], &self.version.to_le_bytes(), &[0; 4]].concat();
+        let header = bytes.len();
+        bincode::serde::encode_into_std_write(contents, &mut bytes, standard())
+            .expect("plain data encodes into memory");
+        let checksum = crc32fast::hash(&bytes[header..]);
+        bytes[header - 4..header].copy_from_slice(&checksum.to_le_bytes());
+        bytes
     }
 
-    /// Checks the envelope and decodes its contents, in memory that is bounded by the number of bytes.
-    pub fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T, DecodeError> {
+    /// Checks the envelope, and gives what is in it.
+    pub fn body<'a>(&self, bytes: &'a [u8]) -> Result<&'a [u8], DecodeError> {
         let rest =
             bytes.strip_prefix(&self.magic).ok_or_else(|| self.damaged("it does not begin with the magic number"))?;
         let (version, rest) = rest.split_first_chunk().ok_or_else(|| self.damaged("its header is incomplete"))?;
@@ -64,6 +65,12 @@ impl Format {
         if crc32fast::hash(body) != u32::from_le_bytes(*checksum) {
             return Err(self.damaged("its checksum does not match"));
         }
+        Ok(body)
+    }
+
+    /// Checks the envelope and decodes its contents, in memory that is bounded by the number of bytes.
+    pub fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T, DecodeError> {
+        let body = self.body(bytes)?;
         // bincode allocates a string's claimed length before reading it, so the limit follows the file's size.
         let decoded = match body.len() {
             ..0x4_0000 => bincode::serde::decode_from_slice(body, standard().with_limit::<0x40_0000>()),

@@ -66,6 +66,16 @@ pub enum Error {
         /// How many there may be.
         limit: usize,
     },
+    /// The [memory budget](crate::memory) is too small for work that cannot go to disk.
+    #[error("{what} takes about {} MiB, but the memory budget leaves {} MiB for it; --memory sets the budget", needed.div_ceil(1 << 20), free >> 20)]
+    Memory {
+        /// The work.
+        what: &'static str,
+        /// The bytes that it takes.
+        needed: usize,
+        /// The bytes that there are.
+        free: usize,
+    },
     /// What holds the corpus or does the work has failed, such as a disk or a cluster.
     #[error("{0}")]
     Fault(String),
@@ -74,7 +84,7 @@ pub enum Error {
 impl Error {
     /// Whether the machinery failed, so that trying another model would not help.
     pub fn is_fault(&self) -> bool {
-        matches!(self, Self::Fault(_))
+        matches!(self, Self::Fault(_) | Self::Memory { .. })
     }
 
     /// The error with its place, if it has one, translated from a part of a corpus to the whole.

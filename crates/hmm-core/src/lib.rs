@@ -1,7 +1,7 @@
 //! Hidden Markov models: corpora, models, the emission plug-in traits, and exact vectorised inference.
 //!
 //! A [`Corpus`] holds sequences column by column. A [`Model`] scores, decodes and samples them. Its emissions come
-//! from plug-ins behind the traits in [`emission`], so this crate names no family, reads no file and prints nothing.
+//! from plug-ins behind the traits in [`emission`], so this crate names no family, reads no file of the user's and prints nothing.
 //! `hmm-emissions` has the families and `hmm-em` trains models.
 //!
 //! Every operation is one [`Packed::smooth`]-like sweep: sixteen sequences advance side by side in vector lanes,
@@ -18,19 +18,22 @@ mod hints;
 mod inference;
 pub mod limits;
 pub mod markov;
+pub mod memory;
 mod model;
 mod parameter;
+mod store;
 pub mod vector;
 
-pub use corpus::{Codes, Column, Corpus, Facts, Numbers, Symbols, Values};
+pub use corpus::{ByWidth, Codes, Column, Corpus, Facts, Numbers, Shard, StoredCodes, Symbols, Values};
 pub use engine::{Collector, Packed, Packing, Smoothed, Sweep, Unseen};
 pub use error::{Error, Place, Result};
 pub use inference::{
-    Autocorrelation, Belief, Diagnostics, Forecast, Observed, Paths, Posteriors, RowSampler, Sample, Sampler, Scores,
-    classify, normal_quantile,
+    Autocorrelation, Belief, Decoded, Decoding, Diagnostics, Forecast, Observed, Paths, Posteriors, RowSampler, Sample,
+    Sampler, Scores, classify, normal_quantile,
 };
 pub use model::Model;
 pub use parameter::{Domain, Parameter, Shape};
+pub use store::{Entries, Store, temporary_file};
 
 /// The random number generator. The same seed gives the same numbers on every platform.
 pub type Random = rand::rngs::Xoshiro256PlusPlus;

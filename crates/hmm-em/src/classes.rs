@@ -1,19 +1,22 @@
 //! A model for each class of sequences.
 
-use std::collections::BTreeMap;
+use hmm_core::{Column, Corpus, Error, Result, Symbols, memory};
 
-use hmm_core::{Corpus, Error, Place, Result};
-use rayon::prelude::*;
-
-use crate::{Fit, Observer, Trainer};
+use crate::checkpoint::Step;
+use crate::subset::Subset;
+use crate::{Fit, Observer, Trainer, footprint};
 
 /// The fit to one class.
 #[derive(Clone, Debug)]
 pub struct ClassFit {
     /// The class's name.
     pub class: String,
-    /// The corpus's sequences that belong to it.
-    pub sequences: Vec<usize>,
+    /// How many of the corpus's sequences belong to it.
+    pub sequences: usize,
+    /// Their observations.
+    pub observations: usize,
+    /// Their share of all sequences, by weight.
+    pub share: f64,
     /// Their fit.
     pub fit: Fit,
 }
@@ -21,26 +24,34 @@ pub struct ClassFit {
 impl Trainer {
     /// Fits each class on its own, given the class of every sequence. The models share their alphabets, so that
     /// [`hmm_core::classify`] can compare them. They are sorted by class, as numbers where the classes are numbers.
-    pub fn fit_classes(&self, corpus: &Corpus, classes: &[String], observer: &Observer) -> Result<Vec<ClassFit>> {
-        if classes.len() != corpus.sequences() {
-            return Err(Error::Corpus(format!("{} classes for {} sequences", classes.len(), corpus.sequences())));
+    pub fn fit_classes(&self, corpus: &Corpus, classes: &Symbols, observer: &Observer) -> Result<Vec<ClassFit>> {
+        let counts = classes.counts();
+        if classes.codes().len() != corpus.sequences() || counts[0] > 0 {
+            let given = classes.codes().len() - counts[0];
+            return Err(Error::Corpus(format!("{given} classes for {} sequences", corpus.sequences())));
         }
-        let mut members = BTreeMap::<_, Vec<usize>>::new();
-        classes.iter().enumerate().for_each(|(sequence, class)| {
-            members.entry((class.parse::<i64>().ok(), class)).or_default().push(sequence)
-        });
-        let trainer = self.with_form_of(corpus)?;
-        let fit = |((_, class), sequences): ((_, &String), Vec<usize>)| {
-            let stretches: Vec<_> = sequences.iter().map(|&sequence| corpus.rows(sequence)).collect();
-            let fit =
-                corpus.excerpt(&stretches).and_then(|own| trainer.fit_observed(&own, observer)).map_err(|error| {
-                    match error {
-                        Error::Corpus(cause) => Error::Corpus(format!("class {class}: {cause}")),
-                        other => other.moved(|place| Place { sequence: sequences[place.sequence], ..place }),
-                    }
-                })?;
-            Ok(ClassFit { class: class.clone(), sequences, fit })
+        let mut codes: Vec<_> =
+            (1..).zip(classes.alphabet().iter()).filter(|&(code, _)| counts[code as usize] > 0).collect();
+        codes.sort_by_key(|&(_, class)| (class.parse::<i64>().ok(), class));
+        let (trainer, total) = (self.with_form_of(corpus)?, corpus.weights().sum::<f64>());
+        let template = trainer.template(corpus)?;
+        let _lease = memory::reserve("a model for each class", codes.len() * footprint::kept(&template))?;
+
+        let fit = |step: &Step, &(code, class): &(u32, &String)| {
+            let members = Subset::new(corpus, classes.codes().iter().map(|own| own == code));
+            let own = members.corpus()?;
+            let fit = trainer.train(&own, None, &step.part(code), observer).map_err(|error| match error {
+                Error::Corpus(cause) => Error::Corpus(format!("class {class}: {cause}")),
+                other => members.in_whole(other),
+            })?;
+            let (sequences, observations, share) =
+                (own.sequences(), own.observations(), own.weights().sum::<f64>() / total);
+            Ok(ClassFit { class: class.clone(), sequences, observations, share, fit })
         };
-        members.into_par_iter().map(fit).collect::<Vec<_>>().into_iter().collect()
+        let fit_all = |step: &Step| {
+            memory::map_within(&codes, footprint::fit(&template), |class| fit(step, class)).into_iter().collect()
+        };
+        let classes = Corpus::new(vec![Column::symbols("class", classes.clone())], [corpus.sequences()])?;
+        self.resumably(corpus, |identity| identity.with_digest("other classes", classes.digest()), fit_all)
     }
 }

@@ -1,11 +1,14 @@
 //! One start, updated until it stops gaining.
 
+use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use hmm_core::emission::Collapse;
-use hmm_core::{Model, Packed, Result};
+use hmm_core::{Model, Packed, Parameter, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::accelerate::Course;
+use crate::checkpoint::Step;
 use crate::diagnose::{self, Flaw};
 use crate::maximise::Rules;
 use crate::trainer::Observer;
@@ -34,6 +37,8 @@ pub(crate) struct Problem<'a> {
     pub packed: &'a Packed,
     /// The corpus, if `packed` is only a sample of it to propose starts from.
     pub remote: Option<&'a dyn Remote>,
+    /// Every model of the fit has its form and fixed entries.
+    pub template: &'a Model,
     pub rules: &'a Rules,
     pub settings: &'a Settings,
     pub watch: &'a Watch<'a>,
@@ -42,16 +47,16 @@ pub(crate) struct Problem<'a> {
 }
 
 /// A model, with what one E-step and M-step showed about it.
-#[derive(Clone)]
-pub(crate) struct Point {
-    pub model: Model,
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Point<M = Model> {
+    pub model: M,
     pub log_likelihood: f64,
     /// The log-likelihood plus the pseudocount's log-prior.
     pub objective: f64,
     pub occupancy: Vec<f64>,
     pub departures: Vec<f64>,
     /// Its textbook update.
-    next: Model,
+    next: M,
     /// The collapses in that update, each with its factor.
     pub collapses: Vec<(usize, Collapse)>,
 }
@@ -82,22 +87,22 @@ impl Problem<'_> {
 }
 
 /// Where an accelerated run is in its cycle of an ordinary update, a jump, and an update that settles the jump.
-#[derive(Clone)]
-enum Phase {
+#[derive(Clone, Serialize, Deserialize)]
+enum Phase<M = Model> {
     Step,
     /// Holds the model before the present one.
-    Jump(Model),
+    Jump(M),
     Settle,
 }
 
-/// A run in progress.
-#[derive(Clone)]
-pub(crate) struct Climb {
-    pub point: Point,
+/// A run in progress. With each model as its parameters' values, this is part of the checkpoint format.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Climb<M = Model> {
+    pub point: Point<M>,
     pub trace: Vec<f64>,
     pub e_steps: usize,
     converged: bool,
-    phase: Phase,
+    phase: Phase<M>,
     /// The objective when the cycle began.
     cycle_start: f64,
     longest_step: f64,
@@ -105,7 +110,66 @@ pub(crate) struct Climb {
     flaws: Option<Vec<Flaw>>,
 }
 
+/// A run as it is read from a journal.
+pub(crate) type Saved = Climb<Vec<Vec<f64>>>;
+
+impl<M> Climb<M> {
+    /// The same run with each model in another form.
+    fn converted<'a, N, E>(&'a self, convert: impl Fn(&'a M) -> Result<N, E>) -> Result<Climb<N>, E> {
+        let Self { point, trace, phase, flaws, .. } = self;
+        let point = Point {
+            model: convert(&point.model)?,
+            log_likelihood: point.log_likelihood,
+            objective: point.objective,
+            occupancy: point.occupancy.clone(),
+            departures: point.departures.clone(),
+            next: convert(&point.next)?,
+            collapses: point.collapses.clone(),
+        };
+        let phase = match phase {
+            Phase::Step => Phase::Step,
+            Phase::Jump(earlier) => Phase::Jump(convert(earlier)?),
+            Phase::Settle => Phase::Settle,
+        };
+        let &Self { e_steps, converged, cycle_start, longest_step, .. } = self;
+        Ok(Climb {
+            point,
+            trace: trace.clone(),
+            e_steps,
+            converged,
+            phase,
+            cycle_start,
+            longest_step,
+            flaws: flaws.clone(),
+        })
+    }
+}
+
+impl Saved {
+    pub fn restored(&self, Problem { template, .. }: &Problem) -> Result<Climb> {
+        let parameter = |(own, values): (&Parameter, &Vec<f64>)| Parameter {
+            shape: own.shape.clone(),
+            values: values.clone(),
+            fixed: own.fixed.clone(),
+        };
+        self.converted(|values| template.with_parameters(template.parameters().zip(values).map(parameter).collect()))
+    }
+}
+
 impl Climb {
+    /// What is read back as [`Saved`].
+    pub fn saved(&self) -> Climb<Vec<&[f64]>> {
+        let values =
+            |model| Ok::<_, Infallible>(Model::parameters(model).map(|parameter| &parameter.values[..]).collect());
+        let Ok(saved) = self.converted(values);
+        saved
+    }
+
+    /// The run that is recorded for a step, if there is one.
+    pub fn recalled(problem: &Problem, step: &Step) -> Result<Option<Self>> {
+        step.recall::<Saved>()?.map(|saved| saved.restored(problem)).transpose()
+    }
+
     pub fn new(problem: &Problem, model: Model) -> Result<Self> {
         let point = problem.evaluate(problem.rules.conform(model)?)?;
         let (trace, cycle_start) = (vec![point.log_likelihood], point.objective);
@@ -143,19 +207,29 @@ impl Climb {
         }
     }
 
-    /// Updates until the run is over or has had `e_steps` E-steps in all.
-    pub fn run(&mut self, problem: &Problem, e_steps: usize, searching: bool) -> Result<()> {
-        while self.e_steps < e_steps && self.stop(problem).is_none() {
-            let before = self.point.log_likelihood;
-            self.update(problem)?;
-            let (iteration, log_likelihood) = (self.trace.len(), self.point.log_likelihood);
-            self.trace.push(log_likelihood);
+    /// Takes up the run recorded for `step`, or else the one from `begin`, and updates it until it is over or has
+    /// had `e_steps` E-steps in all.
+    pub fn run(
+        problem: &Problem,
+        step: &Step,
+        begin: impl FnOnce() -> Result<Self>,
+        e_steps: usize,
+        searching: bool,
+    ) -> Result<Self> {
+        let (mut climb, mut recorded) = (Self::recalled(problem, step)?.map_or_else(begin, Ok)?, None);
+        while climb.e_steps < e_steps && climb.stop(problem).is_none() {
+            let before = climb.point.log_likelihood;
+            climb.update(problem)?;
+            let (iteration, log_likelihood) = (climb.trace.len(), climb.point.log_likelihood);
+            climb.trace.push(log_likelihood);
             let progress = Progress { searching, iteration, log_likelihood, gain: log_likelihood - before };
-            if (problem.watch.observer)(progress).is_break() {
-                problem.watch.interrupted.store(true, Ordering::Relaxed);
-            }
+            let interrupted = (problem.watch.observer)(progress).is_break();
+            // The journal's last save comes before any other step can learn of the interruption and end early.
+            step.keep_up(&mut recorded, interrupted, || climb.saved())?;
+            problem.watch.interrupted.fetch_or(interrupted, Ordering::Relaxed);
         }
-        Ok(())
+        step.record(|| climb.saved())?;
+        Ok(climb)
     }
 
     /// The states that add nothing to the present model.

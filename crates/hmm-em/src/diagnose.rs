@@ -5,6 +5,7 @@ use std::fmt;
 use hmm_core::emission::NEGLIGIBLE;
 use hmm_core::vector::{Lanes, Tile, TileMut, WIDTH, outer_products};
 use hmm_core::{Collector, Model, Packed, Result, Smoothed};
+use serde::{Deserialize, Serialize};
 
 use crate::climb::{Point, Problem};
 
@@ -71,7 +72,7 @@ impl fmt::Display for Warning {
 }
 
 /// A state that adds nothing to the model.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) enum Flaw {
     Unused(usize),
     /// The second is the spare one.

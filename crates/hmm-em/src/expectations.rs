@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use hmm_core::vector::WIDTH;
-use hmm_core::{Collector, Model, Packed, Result, Scores, Smoothed};
+use hmm_core::{Collector, Model, Packed, Result, Smoothed};
 
 /// Where each part of a model's statistics lies in one flat list. Each starts on a cache line.
 #[derive(Clone, Debug, PartialEq)]
@@ -78,8 +78,7 @@ impl Expectations {
     pub fn new(model: &Model, packed: &Packed) -> Result<Self> {
         let sections = Sections::of(model);
         let sweep = packed.smooth(model, &Counter { model, sections: &sections })?;
-        let log_likelihood = Scores::new(packed.corpus(), sweep.log_likelihoods).log_likelihood;
-        Ok(Self { log_likelihood, totals: sweep.totals, sections })
+        Ok(Self { log_likelihood: sweep.log_likelihood, totals: sweep.totals, sections })
     }
 
     /// The starts, the transitions and each factor's statistics.

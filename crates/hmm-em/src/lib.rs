@@ -21,13 +21,16 @@
 //! [`Trainer::fit_remote`] runs the whole job on such parts.
 
 mod accelerate;
+mod checkpoint;
 mod classes;
 mod climb;
 mod diagnose;
 mod expectations;
 mod fit;
+mod footprint;
 mod maximise;
 mod moves;
+mod race;
 mod remote;
 mod search;
 mod select;
@@ -37,6 +40,7 @@ mod spread;
 mod starts;
 mod stationary;
 mod statistics;
+mod subset;
 mod summary;
 mod template;
 mod trainer;

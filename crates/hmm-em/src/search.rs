@@ -3,16 +3,17 @@
 //!
 //! The effort follows from the sizes of the data and the model, never from the clock, so that runs repeat.
 
-use hmm_core::{Model, Packed, Packing, Random, Result, RowSampler, Unseen};
+use hmm_core::{Model, Packed, Packing, Random, Result, RowSampler, Unseen, memory};
 use rand::{RngExt, SeedableRng};
-use rayon::prelude::*;
 
-use crate::climb::{Climb, Problem, attempt};
+use crate::checkpoint::{Journal, Step};
+use crate::climb::{Climb, Problem, Saved, attempt};
 use crate::diagnose::Redundancy;
 use crate::moves::{soften, split};
+use crate::race::{Begin, Race};
 use crate::starts::{Proposer, sample};
 use crate::template::filled;
-use crate::{Stop, Warning};
+use crate::{Stop, Warning, footprint};
 
 /// Runs compete after this many E-steps each, and a third of them go on.
 const ROUNDS: [usize; 3] = [8, 24, 64];
@@ -62,12 +63,17 @@ pub(crate) struct Plan<'a> {
 }
 
 /// Finds a good model to go on from.
-pub(crate) fn search(
-    whole: &Problem,
-    template: &Model,
-    &Plan { given, smaller, restarts, brief }: &Plan,
-) -> Result<Found> {
-    let (corpus, settings) = (whole.packed.corpus(), whole.settings);
+pub(crate) fn search(whole: &Problem, step: &Step, plan: &Plan) -> Result<Found> {
+    if let Some((climb, starts, starts_at_best)) = step.recall::<(Saved, _, _)>()? {
+        return Ok(Found { climb: climb.restored(whole)?, starts, starts_at_best });
+    }
+    let found = search_anew(whole, step, plan)?;
+    step.record(|| (found.climb.saved(), found.starts, found.starts_at_best))?;
+    Ok(found)
+}
+
+fn search_anew(whole: &Problem, step: &Step, &Plan { given, smaller, restarts, brief }: &Plan) -> Result<Found> {
+    let (corpus, template, settings) = (whole.packed.corpus(), whole.template, whole.settings);
     let proposer = Proposer::new(template, whole.packed, whole.rules, settings.topology, settings.seed)?;
     let (given, grown) = (usize::from(given), smaller.map_or(0, |smaller| smaller.states().min(MOST_SPLITS)));
     let begin = |index: usize| match smaller {
@@ -79,7 +85,7 @@ pub(crate) fn search(
         }
         _ => proposer.propose(if index > grown { index - grown - given } else { 0 }),
     };
-    if restarts == Some(1) || proposer.is_fully_labelled() {
+    if restarts == Some(1) || proposer.fully_labelled {
         let start = begin(0)?;
         return Ok(Found { climb: Climb::new(whole, start)?, starts: 1, starts_at_best: 1 });
     }
@@ -101,82 +107,53 @@ pub(crate) fn search(
     let effort = if brief { 4e7 + 20.0 * update } else { 6e7 + 200.0 * update };
     let budget = effort / cost(template, part.packed.corpus().observations());
     let starts = restarts.unwrap_or((budget as usize / COST_OF_A_START).clamp(6, 240).max(grown + 3));
-    let (mut finalists, merits) = compete(&part, starts, begin)?;
+    // Runs that do not all fit in memory wait in a journal, which can hold them in the temporary file.
+    let (room, lease) = memory::admit(footprint::waiting_run(template), starts.div_ceil(3));
+    let (waiting, _lease) =
+        if room < starts.div_ceil(3) { (Some(Journal::default()), None) } else { (None, Some(lease)) };
+    let step = waiting.as_ref().filter(|_| !step.remembers()).map_or(step.clone(), Step::root);
+
+    let race = compete(&part, step.part("starts"), starts, (&begin, proposer.bytes_to_propose))?;
+    let (mut winner, mut merits) = (race.climb(0)?, race.merits());
     if !settings.plain {
-        improve(&part, &proposer, &mut finalists[0], (starts / 4).clamp(2, 16), &mut random)?;
+        winner = improve(&part, &step.part("moves"), &proposer, winner, (starts / 4).clamp(2, 16), &mut random)?;
     }
-    let best = finalists[0].merit();
+    let best = winner.merit();
     let alike = |merit: f64, other: f64| (merit - other).abs() < 0.01 + 1e-6 * part.size;
-    let starts_at_best = merits.iter().filter(|&&merit| alike(merit, best)).count().max(1);
+    let starts_at_best = merits.iter().chain(race.dropped()).filter(|&&merit| alike(merit, best)).count().max(1);
     if sampled.is_some() {
         // A sample can rank close rivals wrongly, so they meet again on the whole corpus.
-        finalists.dedup_by(|next, kept| alike(next.merit(), kept.merit()));
-        finalists.retain(|climb| best - climb.merit() < 20.0 + 2e-3 * part.size);
-        finalists.truncate(3);
-        let begin = |index: usize| soften(&finalists[index].point.model, 1e-5, 1e-4);
-        let e_steps = if finalists.len() > 1 { ROUNDS[0] } else { 0 };
-        finalists = first_round(whole, finalists.len(), e_steps, 1, begin)?.0;
+        merits[0] = best;
+        let mut rivals: Vec<_> = (0..merits.len()).collect();
+        rivals.dedup_by(|next, kept| alike(merits[*next], merits[*kept]));
+        rivals.retain(|&rival| best - merits[rival] < 20.0 + 2e-3 * part.size);
+        rivals.truncate(3);
+        let begin = |index: usize| {
+            let model = if index == 0 { &winner.point.model } else { &race.climb(rivals[index])?.point.model };
+            soften(model, 1e-5, 1e-4)
+        };
+        let mut last = Race::new(whole, step.part("rivals"), rivals.len(), (&begin, 0));
+        last.round(if rivals.len() > 1 { ROUNDS[0] } else { 0 }, 1)?;
+        return Ok(Found { climb: last.climb(0)?, starts, starts_at_best });
     }
-    Ok(Found { climb: finalists.swap_remove(0), starts, starts_at_best })
+    Ok(Found { climb: winner, starts, starts_at_best })
 }
 
-fn rank(climbs: &mut [Climb]) {
-    climbs.sort_by(|a, b| b.merit().total_cmp(&a.merit()));
-}
-
-/// Begins `starts` runs and returns the best `keep` of them after `e_steps`, with the merits of the rest.
-/// A start under which the data is impossible is dropped, unless all are.
-fn first_round(
-    problem: &Problem,
-    starts: usize,
-    e_steps: usize,
-    keep: usize,
-    begin: impl Fn(usize) -> Result<Model> + Sync,
-) -> Result<(Vec<Climb>, Vec<f64>)> {
-    /// Bounds the models held at once.
-    const AT_ONCE: usize = 64;
-    let run = |index: usize| {
-        let mut climb = Climb::new(problem, begin(index)?)?;
-        climb.run(problem, e_steps, true).map(|()| climb)
-    };
-    let (mut climbs, mut dropped, mut failure) = (Vec::new(), Vec::new(), None);
-    for first in (0..starts).step_by(AT_ONCE) {
-        let wanted = |&index: &usize| index == 0 || !problem.watch.is_interrupted();
-        for outcome in (first..starts.min(first + AT_ONCE)).into_par_iter().filter(wanted).map(run).collect::<Vec<_>>()
-        {
-            match outcome {
-                Ok(climb) => climbs.push(climb),
-                Err(error) if error.is_fault() => return Err(error),
-                Err(error) => failure = failure.or(Some(error)),
-            }
-        }
-        rank(&mut climbs);
-        dropped.extend(climbs.drain(keep.min(climbs.len())..).map(|climb| climb.merit()));
+/// Successive halving.
+fn compete<'a>(problem: &'a Problem, step: Step<'a>, starts: usize, begin: Begin<'a>) -> Result<Race<'a>> {
+    let mut race = Race::new(problem, step, starts, begin);
+    race.round(ROUNDS[0], starts.div_ceil(3).max(4))?;
+    for (e_steps, fewest) in [(ROUNDS[1], 3), (ROUNDS[2], 2)] {
+        race.round(e_steps, race.merits().len().div_ceil(3).max(fewest))?;
     }
-    failure.filter(|_| climbs.is_empty()).map_or(Ok((climbs, dropped)), Err)
-}
-
-/// Successive halving. Returns the finalists, best first, and the last merit of every start.
-fn compete(
-    problem: &Problem,
-    starts: usize,
-    begin: impl Fn(usize) -> Result<Model> + Sync,
-) -> Result<(Vec<Climb>, Vec<f64>)> {
-    let (mut climbs, mut merits) = first_round(problem, starts, ROUNDS[0], starts.div_ceil(3).max(4), begin)?;
-    for (e_steps, fewest) in [(ROUNDS[1], 3), (ROUNDS[2], 2), (FINAL_ROUND, 2)] {
-        climbs.par_iter_mut().try_for_each(|climb| climb.run(problem, e_steps, true))?;
-        rank(&mut climbs);
-        let keep = if e_steps == FINAL_ROUND { climbs.len() } else { climbs.len().div_ceil(3).max(fewest) };
-        merits.extend(climbs.drain(keep.min(climbs.len())..).map(|climb| climb.merit()));
-    }
-    merits.extend(climbs.iter().map(Climb::merit));
-    Ok((climbs, merits))
+    race.round(FINAL_ROUND, usize::MAX).map(|()| race)
 }
 
 /// Restarts each of `spares` in turn as half of a busy state, and lets `climb` take over the best result if that is
 /// a real gain. Returns whether it did.
 fn reseat(
     problem: &Problem,
+    step: &Step,
     proposer: &Proposer,
     climb: &mut Climb,
     spares: &[usize],
@@ -195,45 +172,49 @@ fn reseat(
         let (parent, spare, giver, lean) = plans[index];
         soften(&split(model, parent, spare, (&donor, giver), lean)?, 0.0, 0.02)
     };
-    let Some((mut attempts, _)) = attempt(first_round(problem, plans.len(), TRIAL, 1, begin))? else {
-        return Ok(false);
+    let best_attempt = || {
+        let mut race = Race::new(problem, step.part("attempts"), plans.len(), (&begin, 0));
+        let Some(()) = attempt(race.round(TRIAL, 1))? else { return Ok(None) };
+        let (best, margin) = (race.climb(0)?, 0.01 + 10.0 * problem.settings.tolerance * problem.size);
+        if best.merit() < climb.merit() + margin || best.point.objective < climb.point.objective {
+            return Ok(None);
+        }
+        let best = Climb::run(problem, &step.part("best"), || Ok(best), FINAL_ROUND, true)?;
+        Ok((best.merit() > climb.merit()).then_some(best))
     };
-    let margin = 0.01 + 10.0 * problem.settings.tolerance * problem.size;
-    if attempts[0].merit() < climb.merit() + margin || attempts[0].point.objective < climb.point.objective {
-        return Ok(false);
-    }
-    attempts[0].run(problem, FINAL_ROUND, true)?;
-    let better = attempts[0].merit() > climb.merit();
-    if better {
-        climb.adopt(attempts.swap_remove(0));
-    }
-    Ok(better)
+    let better = match step.recall::<Option<Saved>>()? {
+        Some(saved) => saved.map(|saved| saved.restored(problem)).transpose()?,
+        None => best_attempt()?,
+    };
+    step.record(|| better.as_ref().map(Climb::saved))?;
+    Ok(better.map(|better| climb.adopt(better)).is_some())
 }
 
 /// Moves the most dispensable states, for at most `rounds` of attempts and until six of those have failed.
 fn improve(
     problem: &Problem,
+    step: &Step,
     proposer: &Proposer,
-    climb: &mut Climb,
+    mut climb: Climb,
     rounds: usize,
     random: &mut Random,
-) -> Result<()> {
+) -> Result<Climb> {
     let states = climb.point.model.states();
     let (mut failures, mut order) = (0, Vec::new());
-    for _ in 0..if states > 2 { rounds } else { 0 } {
-        if failures == 6 || !has_updates_left(problem, climb) {
+    for round in 0..if states > 2 { rounds } else { 0 } {
+        if failures == 6 || !has_updates_left(problem, &climb) {
             break;
         }
         if order.is_empty() {
             order = Redundancy::new(&climb.point, problem)?.most_dispensable();
         }
-        if reseat(problem, proposer, climb, &order[..states.min(2 + failures)], random)? {
+        if reseat(problem, &step.part(round), proposer, &mut climb, &order[..states.min(2 + failures)], random)? {
             order.clear();
         } else {
             failures += 1;
         }
     }
-    Ok(())
+    Ok(climb)
 }
 
 fn has_updates_left(problem: &Problem, climb: &Climb) -> bool {
@@ -241,13 +222,13 @@ fn has_updates_left(problem: &Problem, climb: &Climb) -> bool {
 }
 
 /// Restarts the unused or duplicate states of a converged run where that helps, and says which it restarted.
-pub(crate) fn revive(problem: &Problem, template: &Model, climb: &mut Climb) -> Result<Vec<Warning>> {
+pub(crate) fn revive(problem: &Problem, step: &Step, mut climb: Climb) -> Result<(Climb, Vec<Warning>)> {
     /// Rounds of attempts for one state.
     const PATIENCE: usize = 3;
-    let (settings, mut revived) = (problem.settings, Vec::new());
+    let (template, settings, mut revived) = (problem.template, problem.settings, Vec::new());
     let (mut proposer, mut random) = (None, Random::seed_from_u64(settings.seed));
-    for _ in 0..template.states() {
-        if climb.stop(problem) != Some(Stop::Converged) || !has_updates_left(problem, climb) {
+    for step in (0..template.states()).map(|round| step.part(round)) {
+        if climb.stop(problem) != Some(Stop::Converged) || !has_updates_left(problem, &climb) {
             break;
         }
         let Some(&flaw) = climb.flaws(problem)?.first() else { break };
@@ -261,12 +242,13 @@ pub(crate) fn revive(problem: &Problem, template: &Model, climb: &mut Climb) -> 
                 settings.seed,
             )?),
         };
-        let mut attempts = (0..PATIENCE).map(|_| reseat(problem, proposer, climb, &[flaw.spare()], &mut random));
+        let mut attempts = (0..PATIENCE)
+            .map(|round| reseat(problem, &step.part(round), proposer, &mut climb, &[flaw.spare()], &mut random));
         if attempts.find(|outcome| *outcome != Ok(false)).transpose()?.is_none() {
             break;
         }
         revived.push(Warning::Revived(Box::new(flaw.warning(template))));
-        climb.run(problem, usize::MAX, false)?;
+        climb = Climb::run(problem, &step.part("run"), || Ok(climb), usize::MAX, false)?;
     }
-    Ok(revived)
+    Ok((climb, revived))
 }

@@ -1,5 +1,7 @@
 //! The options of training.
 
+use std::path::PathBuf;
+
 use hmm_core::emission::Prior;
 use hmm_core::{Error, Packing, Result, Unseen};
 
@@ -63,6 +65,8 @@ pub struct Settings {
     pub priors: Vec<Prior>,
     /// What to do with symbols that a given model has never seen.
     pub unseen: Unseen,
+    /// A file to save progress in every few seconds. The same job resumes from it, and any other refuses it.
+    pub checkpoint: Option<PathBuf>,
 }
 
 impl Default for Settings {
@@ -80,6 +84,7 @@ impl Default for Settings {
             stationary: false,
             priors: Vec::new(),
             unseen: Unseen::Refuse,
+            checkpoint: None,
         }
     }
 }

@@ -66,9 +66,7 @@ impl Statistics {
     pub fn to_bytes(&self) -> Vec<u8> {
         let record: Record<_, _> =
             (self.digest, self.log_likelihood(), self.expectations.parts().collect(), &self.summary);
-        let mut bytes = Vec::new();
-        FORMAT.encode(&record, &mut bytes).expect("numbers and strings encode into memory");
-        bytes
+        FORMAT.to_bytes(&record)
     }
 
     /// The inverse of [`to_bytes`](Self::to_bytes).

@@ -25,7 +25,7 @@ impl Summary {
             sequences: corpus.sequences(),
             observations: corpus.observations(),
             sample_size: corpus.sample_size(),
-            largest_weight: (0..weighted).map(|sequence| corpus.weight(sequence)).fold(0.0, f64::max),
+            largest_weight: corpus.weights().take(weighted).fold(0.0, f64::max),
             fully_labelled: packed.is_fully_labelled(),
             spreads: packed.columns().map(|column| Spread::of(column, corpus)).collect::<Result<_>>()?,
         })

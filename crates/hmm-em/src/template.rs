@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use hmm_core::emission::{Factor, Families, Family, Moments, Schema, Support};
 use hmm_core::{Column, Corpus, Domain, Error, Model, Parameter, Random, Result, Symbols, Values};
+use itertools::Itertools;
 use rand::SeedableRng;
 
 use crate::{Choice, Settings, Topology};
@@ -109,9 +110,10 @@ pub(crate) fn blank(states: Option<usize>, groups: &[Group], corpus: &Corpus, se
 /// For each label, the most other labels that can come after it, which gives their order from left to right.
 fn successors(corpus: &Corpus, labels: &Symbols) -> Vec<usize> {
     let mut moves = std::collections::BTreeSet::new();
-    for rows in (0..corpus.sequences()).map(|sequence| corpus.rows(sequence)) {
-        let known = || rows.clone().filter_map(|row| (labels.codes().get(row) as usize).checked_sub(1));
-        moves.extend(known().zip(known().skip(1)).filter(|(from, to)| from != to));
+    let mut codes = labels.codes().iter();
+    for length in corpus.lengths() {
+        let known = codes.by_ref().take(length).filter_map(|code| (code as usize).checked_sub(1));
+        moves.extend(known.dedup().tuple_windows::<(_, _)>());
     }
     let mut successors = vec![0; labels.alphabet().len()];
     for _ in 0..successors.len() {

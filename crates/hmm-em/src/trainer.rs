@@ -4,12 +4,16 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use hmm_core::emission::Family;
-use hmm_core::{Corpus, Error, Model, Packed, Place, Result};
+use hmm_core::{Corpus, Error, Model, Packed, Result, memory};
 
+use crate::checkpoint::{Identity, Step, resumable};
 use crate::climb::{Climb, Problem, Watch};
 use crate::maximise::Rules;
 use crate::search::{Found, Plan, revive, search};
-use crate::{Fit, Group, Progress, Remote, Settings, Stop, Summary, Topology, Warning, diagnose, moves, template};
+use crate::subset::Subset;
+use crate::{
+    Fit, Group, Progress, Remote, Settings, Stop, Summary, Topology, Warning, diagnose, footprint, moves, template,
+};
 
 /// Is told of every update, and may end training by breaking.
 pub type Observer<'a> = dyn Fn(Progress) -> ControlFlow<()> + Sync + 'a;
@@ -74,11 +78,17 @@ impl Trainer {
     }
 
     /// Goes on from a fit to the same corpus, as if its run had had these settings' tolerance all along.
-    pub(crate) fn resume(fit: &Fit, settings: &Settings, corpus: &Corpus, observer: &Observer) -> Result<Fit> {
+    pub(crate) fn resume(
+        fit: &Fit,
+        settings: &Settings,
+        corpus: &Corpus,
+        step: &Step,
+        observer: &Observer,
+    ) -> Result<Fit> {
         let max_iterations = settings.max_iterations.saturating_sub(fit.iterations());
         let more = Self::from_model(fit.model.clone())
             .with(Settings { max_iterations, restarts: None, ..settings.clone() })
-            .train(corpus, None, observer)?;
+            .train(corpus, None, step, observer)?;
         let (trace, e_steps) = ([&fit.trace, &more.trace[1..]].concat(), fit.e_steps + more.e_steps);
         // Zeros that EM merely reached were constraints to the second run, but they still count as parameters.
         Ok(Fit {
@@ -109,28 +119,47 @@ impl Trainer {
     /// If it breaks, the best model so far is returned with [`Stop::Interrupted`].
     pub fn fit_observed(&self, corpus: &Corpus, observer: &Observer) -> Result<Fit> {
         // Inside the pool, each E-step's tasks start without waking a sleeping thread.
-        rayon::scope(|_| self.train(corpus, None, observer))
+        rayon::scope(|_| self.resumably(corpus, |identity| identity, |step| self.train(corpus, None, step, observer)))
     }
 
     /// Trains on a corpus that is elsewhere. `pilot` is a sample of its sequences, on which starts are proposed and
     /// raced; it also settles the model's form, unless that is given. Every update of the result is on `remote`.
     pub fn fit_remote(&self, remote: &dyn Remote, pilot: &Corpus, observer: &Observer) -> Result<Fit> {
-        rayon::scope(|_| self.train(pilot, Some(remote), observer))
+        if self.settings.checkpoint.is_some() {
+            return Err(Error::Settings("a checkpoint needs the corpus at hand, to tell it from any other".into()));
+        }
+        rayon::scope(|_| self.train(pilot, Some(remote), &Step::default(), observer))
     }
 
-    fn train(&self, corpus: &Corpus, remote: Option<&dyn Remote>, observer: &Observer) -> Result<Fit> {
+    /// Runs a job with the checkpoint of the settings, if they name one. `identify` adds what else it depends on.
+    pub(crate) fn resumably<T>(
+        &self,
+        corpus: &Corpus,
+        identify: impl FnOnce(Identity) -> Identity,
+        job: impl FnOnce(&Step) -> Result<T>,
+    ) -> Result<T> {
+        let identity = || {
+            let given = matches!(self.form, Form::Given { start: true, .. });
+            Ok(identify(Identity::new("train", corpus, &self.settings).with_model(&self.template(corpus)?, given)))
+        };
+        resumable(self.settings.checkpoint.as_ref(), identity, job)
+    }
+
+    pub(crate) fn train(
+        &self,
+        corpus: &Corpus,
+        remote: Option<&dyn Remote>,
+        step: &Step,
+        observer: &Observer,
+    ) -> Result<Fit> {
         let settings = &self.settings;
         settings.validate()?;
-        let kept: Vec<_> = (0..if corpus.is_weighted() { corpus.sequences() } else { 0 })
-            .filter(|&sequence| corpus.weight(sequence) > 0.0)
-            .collect();
-        if corpus.is_weighted() && kept.len() < corpus.sequences() {
+        if corpus.is_weighted() && corpus.weights().any(|weight| weight == 0.0) {
             // Sequences that do not count must not steer the starts either.
-            let counted = corpus.excerpt(&kept.iter().map(|&sequence| corpus.rows(sequence)).collect::<Vec<_>>())?;
+            let counted = Subset::new(corpus, corpus.weights().map(|weight| weight > 0.0));
             // Places in a remote corpus are not the pilot's.
-            let in_whole =
-                |place: Place| remote.map_or_else(|| Place { sequence: kept[place.sequence], ..place }, |_| place);
-            return self.train(&counted, remote, observer).map_err(|error| error.moved(in_whole));
+            let in_whole = |error| if remote.is_some() { error } else { counted.in_whole(error) };
+            return self.train(&counted.corpus()?, remote, step, observer).map_err(in_whole);
         }
         let given = matches!(self.form, Form::Given { start: true, .. });
         if matches!(self.form, Form::Open { .. })
@@ -144,23 +173,35 @@ impl Trainer {
         if !given && states > observations {
             return Err(Error::Corpus(format!("{states} states cannot be fitted to {observations} observations")));
         }
+        let _lease = memory::reserve("training a model of this size", footprint::fit(&declared))?;
         let template = template::with_constraints(&declared, settings)?;
         let packed = Packed::new(&template, corpus, settings.packing())?;
         let summary = remote.map_or_else(|| Summary::of(&packed), |remote| Ok(remote.summary().clone()))?;
         let rules = Rules::new(&template, &summary, settings)?;
         let watch = Watch { observer, interrupted: false.into() };
-        let problem =
-            Problem { packed: &packed, remote, rules: &rules, settings, watch: &watch, size: summary.sample_size() };
+        let problem = Problem {
+            packed: &packed,
+            remote,
+            template: &template,
+            rules: &rules,
+            settings,
+            watch: &watch,
+            size: summary.sample_size(),
+        };
 
         let restarts = settings.restarts.or((given || settings.plain || states == 1).then_some(1));
-        let Found { mut climb, starts, starts_at_best } = if given && restarts == Some(1) {
-            Found { climb: Climb::new(&problem, template.clone())?, starts: 1, starts_at_best: 1 }
+        let (found, starts, starts_at_best) = if given && restarts == Some(1) {
+            (None, 1, 1)
         } else {
             let smaller = self.growing.as_ref().and_then(Option::as_ref);
-            search(&problem, &template, &Plan { given, smaller, restarts, brief: self.growing.is_some() })?
+            let plan = Plan { given, smaller, restarts, brief: self.growing.is_some() };
+            let Found { climb, starts, starts_at_best } = search(&problem, &step.part("search"), &plan)?;
+            (Some(climb), starts, starts_at_best)
         };
-        climb.run(&problem, usize::MAX, false)?;
-        let mut warnings = if settings.plain { Vec::new() } else { revive(&problem, &template, &mut climb)? };
+        let begin = || found.map_or_else(|| Climb::new(&problem, template.clone()), Ok);
+        let climb = Climb::run(&problem, &step.part("run"), begin, usize::MAX, false)?;
+        let (mut climb, mut warnings) =
+            if settings.plain { (climb, Vec::new()) } else { revive(&problem, &step.part("revival"), climb)? };
 
         let symmetric = declared.names().is_none() && declared.parameters().all(|parameter| parameter.fixed.is_none());
         let order = if !given && symmetric && settings.topology == Topology::Ergodic {

@@ -6,6 +6,7 @@ mod fits;
 mod inference;
 mod python;
 mod real;
+mod memory;
 mod shapes;
 mod stress;
 mod updates;
@@ -28,6 +29,7 @@ pub const SUITES: &[Suite] = &[
     Suite { name: "real", title: "Real data", run: real::run },
     Suite { name: "fits", title: "Whole fits", run: fits::run },
     Suite { name: "files", title: "Files and commands", run: files::run },
+    Suite { name: "memory", title: "Corpora larger than memory", run: memory::run },
     Suite { name: "families", title: "Families and selection", run: families::run },
     Suite { name: "python", title: "Python", run: python::run },
 ];

@@ -56,5 +56,5 @@ pub fn run(bench: &mut Bench) {
 
 fn memory_bound(case: &Case, threads: usize) -> f64 {
     let parameters: usize = case.model.parameters().map(|parameter| size_of_val(parameter.values.as_slice())).sum();
-    (2 * case.bytes() + COPIES * threads * parameters) as f64 / 1e6 + 64.0
+    (2 * case.corpus.bytes() + COPIES * threads * parameters) as f64 / 1e6 + 64.0
 }

@@ -4,16 +4,16 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
-use hmm_core::{Error, Unseen};
+use hmm_core::{Decoded, Error, Place, Store, Unseen, memory};
 use hmm_io::data::write_cell;
 use hmm_io::model::{ModelFile, classes};
 use serde_json::json;
 
 use crate::Context;
 use crate::args::DataArgs;
-use crate::console::{check_output, emit, emit_json};
-use crate::input::{self, locate};
-use crate::rows::{write_in_order, write_number, write_row};
+use crate::console::{check_output, emit};
+use crate::input::{self, each_shard};
+use crate::rows::{PROBABILITY_BYTES, write_in_order, write_number, write_row};
 
 /// Give each sequence its likeliest class
 #[derive(Args)]
@@ -49,42 +49,56 @@ impl Classify {
             .iter()
             .map(|(_, file)| (&file.model, file.provenance.share.filter(|_| by_share).unwrap_or(1.0)))
             .collect();
-        let probabilities = hmm_core::classify(&models, &dataset.corpus, self.data.unseen_or(Unseen::Refuse)).map_err(|error| match error {
-            Error::Impossible(place) => anyhow!(
-                "{}: sequence {} is impossible under every class; train with --pseudocount, such as 0.01, so that no probability is 0",
-                dataset.locate(place),
-                dataset.sequence_name(place.sequence),
-            ),
-            other => locate(other, &dataset),
-        })?;
         let names: Vec<_> = files.iter().map(|(name, _)| name.as_str()).collect();
-        let best = |sequence: usize| names[super::decode::likeliest(&probabilities[sequence])];
-        if context.json {
-            let entry = |(index, row)| json!({"sequence": dataset.sequence_name(index), "class": best(index), "probabilities": row});
-            return emit_json(
-                output,
-                &json!({"classes": names, "sequences": probabilities.iter().enumerate().map(entry).collect::<Vec<_>>()}),
-            );
-        }
+        let (mut probabilities, unseen) = (Store::default(), self.data.unseen_or(Unseen::Refuse));
+        each_shard(&dataset, |shard| {
+            let _lease = memory::reserve("this many classes", shard.corpus.sequences() * 16 * (names.len() + 4))?;
+            let found = hmm_core::classify(&models, &shard.corpus, unseen).map_err(|error| match error {
+                Error::Impossible(Place { sequence, step }) => anyhow!(
+                    "{}: sequence {} is impossible under every class; train with --pseudocount, such as 0.01, so that no probability is 0",
+                    dataset.locate(Place { sequence: shard.first_sequence + sequence, step }),
+                    dataset.sequence_name(shard.first_sequence + sequence),
+                ),
+                other => other.into(),
+            })?;
+            Ok(probabilities.extend(found.into_iter().flatten())?)
+        })?;
         emit(output, |out| {
-            let mut header = Vec::new();
-            write_row(
-                ["sequence".into(), "class".into()].into_iter().chain(names.iter().map(|name| format!("p_{name}"))),
-                &mut header,
-            );
-            out.write_all(&header)?;
-            write_in_order(probabilities.len(), out, |sequences, text| {
-                for sequence in sequences {
-                    write_cell(&dataset.sequence_name(sequence), text);
-                    text.push(b',');
-                    write_cell(best(sequence), text);
-                    for &probability in &probabilities[sequence] {
+            if context.json {
+                write!(out, r#"{{"classes":{},"sequences":["#, json!(names))?;
+            } else {
+                let (mut header, own) = (Vec::new(), names.iter().map(|name| format!("p_{name}")));
+                write_row(["sequence".into(), "class".into()].into_iter().chain(own), &mut header);
+                out.write_all(&header)?;
+            }
+            write_in_order(
+                dataset.corpus.sequences(),
+                PROBABILITY_BYTES * (names.len() + 2),
+                out,
+                |sequences, text| {
+                    let rows = probabilities.read(sequences.start * names.len()..sequences.end * names.len());
+                    let named = sequences.clone().zip(dataset.sequence_names(sequences));
+                    for ((sequence, name), row) in named.zip(rows.chunks_exact(names.len())) {
+                        let class = names[Decoded::likeliest(row)];
+                        if context.json {
+                            text.extend((sequence > 0).then_some(b','));
+                            text.extend(
+                                json!({"sequence": name, "class": class, "probabilities": row}).to_string().bytes(),
+                            );
+                            continue;
+                        }
+                        write_cell(&name, text);
                         text.push(b',');
-                        write_number(probability, text);
+                        write_cell(class, text);
+                        for &probability in row {
+                            text.push(b',');
+                            write_number(probability, text);
+                        }
+                        text.push(b'\n');
                     }
-                    text.push(b'\n');
-                }
-            })
+                },
+            )?;
+            out.write_all(if context.json { b"]}\n" } else { b"" })
         })
     }
 

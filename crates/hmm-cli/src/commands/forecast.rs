@@ -5,15 +5,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use hmm_core::emission::Support;
-use hmm_core::{Forecast as Step, Model, Unseen, limits};
+use hmm_core::{Forecast as Step, Model, Store, Unseen, limits};
 use rayon::prelude::*;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use crate::Context;
 use crate::args::{DataArgs, ModelArgs};
-use crate::console::{check_output, emit, emit_json};
-use crate::input::locate;
-use crate::rows::write_row;
+use crate::console::{check_output, emit};
+use crate::rows::{write_entries, write_row};
 
 /// The most rows of forecasts: sequences times steps.
 const MOST_ROWS: usize = 10_000_000;
@@ -55,32 +54,37 @@ fn parse_level(text: &str) -> Result<f64, &'static str> {
 
 impl Forecast {
     pub fn run(self, context: &Context) -> Result<()> {
-        /// Rows worked out at once.
-        const PART: usize = 4096;
+        const CELLS_AT_ONCE: usize = 1 << 14;
         let output = self.output.as_deref();
         check_output(output, self.data.data.iter().chain([&self.model.model]))?;
         let file = self.model.load_for_filtering(context)?;
         let (model, steps) = (&file.model, self.steps as usize);
         let dataset = self.data.read(&self.data.options_for(&file)?, context)?;
         limits::check("rows of forecasts", steps.saturating_mul(dataset.corpus.sequences()), MOST_ROWS)?;
-        let packed = self.data.pack(model, &dataset, Unseen::Missing, context)?;
-        let finals = packed.final_states(model).map_err(|error| locate(error, &dataset))?;
+        let mut finals = Store::default();
+        self.data.each_shard((model, Unseen::Missing), &dataset, context, |_, packed| {
+            Ok(finals.extend(packed.final_states(model)?.into_iter().flatten())?)
+        })?;
 
-        let of_sequence = |(sequence, last): (usize, &Vec<f64>)| {
-            (1..=steps).zip(model.forecast(last)).map(move |(ahead, step)| (sequence, ahead, step))
+        let of_sequence = |sequence: usize| {
+            let last = finals.read(sequence * model.states()..(sequence + 1) * model.states());
+            (1..=steps).zip(model.forecast(&last)).map(move |(ahead, step)| (sequence, ahead, step))
         };
-        let mut pending = finals.iter().enumerate().flat_map(of_sequence);
+        let mut pending = (0..dataset.corpus.sequences()).flat_map(of_sequence);
         let row = |(sequence, ahead, step): (usize, usize, Step)| {
             let place = [("sequence".into(), dataset.sequence_name(sequence).into()), ("ahead".into(), ahead.into())];
             place.into_iter().chain(self.cells(model, &step)).collect::<Map<String, Value>>()
         };
-        let parts = std::iter::repeat_with(|| pending.by_ref().take(PART).collect::<Vec<_>>())
+        let at_once = CELLS_AT_ONCE.div_ceil(model.states() + 4 * dataset.corpus.columns().len());
+        let parts = std::iter::repeat_with(|| pending.by_ref().take(at_once).collect::<Vec<_>>())
             .take_while(|part| !part.is_empty());
         let rows = parts.flat_map(|part| part.into_par_iter().map(row).collect::<Vec<_>>());
-        if context.json {
-            return emit_json(output, &json!({"forecasts": rows.collect::<Vec<_>>()}));
-        }
         emit(output, |out| {
+            if context.json {
+                out.write_all(br#"{"forecasts":["#)?;
+                write_entries(rows, out)?;
+                return out.write_all(b"]}\n");
+            }
             for (index, row) in rows.enumerate() {
                 let mut text = Vec::new();
                 if index == 0 {

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
-use hmm_core::Unseen;
+use hmm_core::memory::{self, Lease};
+use hmm_core::{Corpus, Packed, Unseen};
 use hmm_em::Selection;
 use hmm_io::data::{Dataset, ReadOptions};
 use hmm_io::model::ModelFile;
@@ -13,7 +14,7 @@ use hmm_report::StepLabels;
 use crate::Context;
 use crate::args::{DataArgs, ModelArgs, Start};
 use crate::console::{check_output, emit};
-use crate::input::locate;
+use crate::input::{locate, warn_of_unseen};
 
 /// Without `--time`, a column with one of these names labels the steps.
 const TIME_NAMES: [&str; 5] = ["date", "datetime", "timestamp", "time", "year"];
@@ -52,6 +53,13 @@ pub fn with_cells(options: ReadOptions) -> ReadOptions {
     ReadOptions { keep_records: true, verbatim: true, ..options }
 }
 
+/// A report holds its corpus, and each row's probabilities and residuals.
+pub fn reserve(states: usize, corpus: &Corpus) -> hmm_core::Result<Lease> {
+    let loaded = if corpus.is_in_memory() { 0 } else { corpus.bytes() };
+    let per_row = size_of::<f64>() * (states + 4);
+    memory::reserve("a report on this much data", loaded + corpus.observations() * per_row + corpus.sequences() * 256)
+}
+
 /// A model and its data, as a command holds them.
 pub struct Page<'a> {
     pub file: &'a ModelFile,
@@ -64,7 +72,10 @@ pub struct Page<'a> {
 impl Page<'_> {
     pub fn write(&self, selection: Option<&Selection>, output: Option<&Path>, context: &Context) -> Result<()> {
         let (model, dataset) = (&self.file.model, self.dataset);
-        let packed = self.data.pack(model, dataset, Unseen::Missing, context)?;
+        let _lease = reserve(model.states(), &dataset.corpus)?;
+        let packed = Packed::new(model, &dataset.corpus.clone().loaded(), self.data.packing(Unseen::Missing))
+            .map_err(|error| locate(error, dataset))?;
+        warn_of_unseen(packed.unseen(), context);
         let header = dataset.record_header();
         let names = self.options.time.as_deref().map_or(TIME_NAMES.to_vec(), |time| vec![time]);
         let is_time = |title: &String| {
@@ -75,7 +86,7 @@ impl Page<'_> {
         let report = hmm_report::Report {
             filtering: &if self.start.is_some() { model.clone() } else { self.file.for_filtering() },
             title: &title(&self.data.data),
-            sequence_name: Some(&|sequence| dataset.sequence_name(sequence).into_owned()),
+            sequence_name: Some(&|sequence| dataset.sequence_name(sequence)),
             step_labels: time.map(|column| StepLabels { title: &header[column], of_row: &of_row }),
             trace: &self.file.provenance.trace,
             selection,

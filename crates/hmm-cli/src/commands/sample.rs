@@ -73,7 +73,7 @@ impl Sample {
                 let sample = sampler
                     .draw(&vec![steps; at_once.min(sequences - sequence)], step > 0)
                     .map_err(io::Error::other)?;
-                write_in_order(sample.states.len(), out, |rows, text| {
+                write_in_order(sample.states.len(), 8 + 24 * sample.corpus.columns().len(), out, |rows, text| {
                     for row in rows {
                         self.write_step(
                             style,
@@ -153,7 +153,7 @@ impl Sample {
         for column in columns {
             text.extend((style == Style::Table).then_some(b','));
             match column.values() {
-                Values::Numbers(numbers) => write_number(numbers.values()[row], text),
+                Values::Numbers(numbers) => write_number(numbers.values().get(row), text),
                 Values::Symbols(symbols) if style == Style::Table => {
                     write_cell(symbols.get(row).unwrap_or_default(), text)
                 }

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use hmm_core::Unseen;
+use hmm_core::{Store, Unseen};
 use hmm_io::data::{ReadOptions, write_cell};
-use serde_json::json;
 
 use crate::Context;
 use crate::args::{DataArgs, ModelArgs};
-use crate::console::{check_output, emit, emit_json, number};
+use crate::console::{check_output, emit, number};
+use crate::rows::{write_entries, write_in_order};
 
 /// Compute the log-likelihood of sequences under a model
 #[derive(Args)]
@@ -41,37 +41,38 @@ impl Score {
         let file = self.model.load(context)?;
         let dataset =
             self.data.read(&ReadOptions { weights: self.weights, ..self.data.options_for(&file)? }, context)?;
-        let scores = self.data.pack(&file.model, &dataset, Unseen::Refuse, context)?.score(&file.model)?;
-        let (corpus, total) = (&dataset.corpus, scores.log_likelihood);
-        let mut impossible = (0..corpus.sequences()).filter(|&sequence| scores.per_sequence[sequence].is_infinite());
-        if let Some(first) = impossible.next() {
+        let (corpus, mut total, mut scores) = (&dataset.corpus, 0.0, Store::default());
+        self.data.each_shard((&file.model, Unseen::Refuse), &dataset, context, |_, packed| {
+            let found = packed.score(&file.model)?;
+            total += found.log_likelihood;
+            Ok(scores.append(&found.per_sequence)?)
+        })?;
+        let mut impossible = scores.iter().enumerate().filter(|(_, score)| score.is_infinite());
+        if let Some((first, _)) = impossible.next() {
             let (count, name) = (1 + impossible.count(), dataset.sequence_name(first));
             context.console.note(format_args!(
                 "{count} sequence(s) are impossible under the model, the first being sequence {name}"
             ));
         }
-        if context.json {
-            let per_sequence: Vec<_> = scores.per_sequence.iter().copied().map(number).collect();
-            let (sequences, observations) = (corpus.sequences(), corpus.observations());
-            let result = json!({"log_likelihood": number(total), "per_sequence": per_sequence, "sequences": sequences, "observations": observations});
-            return emit_json(output, &result);
-        }
+        let (sequences, observations) = (corpus.sequences(), corpus.observations());
         emit(output, |out| {
+            if context.json {
+                write!(out, r#"{{"log_likelihood":{},"per_sequence":["#, number(total))?;
+                write_entries(scores.iter().map(number), out)?;
+                return writeln!(out, r#"],"sequences":{sequences},"observations":{observations}}}"#);
+            }
             if !self.per_sequence {
                 writeln!(out, "Log-likelihood  {total:.5} ({:.5} per observation)", total / corpus.sample_size())?;
-                return writeln!(
-                    out,
-                    "Data            {} sequence(s), {} observations",
-                    corpus.sequences(),
-                    corpus.observations()
-                );
+                return writeln!(out, "Data            {sequences} sequence(s), {observations} observations");
             }
-            let mut text = b"sequence,observations,log_likelihood\n".to_vec();
-            for (sequence, score) in scores.per_sequence.iter().enumerate() {
-                write_cell(&dataset.sequence_name(sequence), &mut text);
-                text.extend(format!(",{},{score}\n", corpus.rows(sequence).len()).bytes());
-            }
-            out.write_all(&text)
+            out.write_all(b"sequence,observations,log_likelihood\n")?;
+            write_in_order(sequences, 64, out, |part, text| {
+                let rows = dataset.sequence_names(part.clone()).zip(corpus.spans_of(part.clone()));
+                for ((name, rows), score) in rows.zip(scores.iter_over(part)) {
+                    write_cell(&name, text);
+                    text.extend(format!(",{},{score}\n", rows.len()).bytes());
+                }
+            })
         })
     }
 }

@@ -12,9 +12,9 @@ use hmm_io::data::{Dataset, ReadOptions, Spec};
 use hmm_report::comparison;
 use serde_json::{Value, json};
 
-use super::report::{Page, with_cells};
+use super::report::{self, Page, with_cells};
 use crate::args::{DataArgs, TrainingArgs};
-use crate::console::{Interrupted, check_output, emit, emit_json, number, printable};
+use crate::console::{Interrupted, check_output, emit, emit_json, is_same_file, number, printable};
 use crate::input::{self, locate};
 use crate::tables::table;
 use crate::{Context, usage};
@@ -73,8 +73,8 @@ impl Select {
     pub fn run(self, context: &Context) -> Result<()> {
         check_output(self.output.as_deref(), &self.data.data)?;
         check_output(self.report.as_deref(), &self.data.data)?;
-        let absolute = |path: &Option<PathBuf>| std::path::absolute(path.as_ref()?).ok();
-        if self.report.is_some() && absolute(&self.report) == absolute(&self.output) {
+        self.training.check_checkpoint(self.data.data.iter().chain(&self.output).chain(&self.report), context)?;
+        if self.report.as_ref().zip(self.output.as_ref()).is_some_and(|(report, output)| is_same_file(report, output)) {
             return Err(usage("--report and --output name the same file"));
         }
         let specs = Spec::parse_all(&self.family, self.data.columns.as_deref(), &context.families)?;
@@ -82,6 +82,9 @@ impl Select {
         let options = ReadOptions { weights: self.training.weights.clone(), ..self.data.options(requests) };
         let options = if self.report.is_some() { with_cells(options) } else { options };
         let dataset = self.data.read(&options, context)?;
+        if self.report.is_some() {
+            report::reserve(*self.states.end(), &dataset.corpus)?;
+        }
         input::doubt_counts(&specs, &dataset, context);
         let choice =
             |(spec, columns): (Spec, &Vec<String>)| Choice { columns: columns.clone(), families: spec.families };

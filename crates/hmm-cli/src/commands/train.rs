@@ -1,12 +1,12 @@
 //! `hmm train`
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
-use hmm_core::{Packed, Packing, Unseen};
+use hmm_core::{Symbols, Unseen};
 use hmm_em::{ClassFit, Fit, Group, Settings, Stop, Trainer};
 use hmm_io::data::{Dataset, ReadOptions, Spec};
 use hmm_io::model::ModelFile;
@@ -60,6 +60,8 @@ impl Train {
     pub fn run(self, context: &Context) -> Result<()> {
         let labels_file = self.labels.as_ref().map(PathBuf::from);
         check_output(self.output.as_deref().filter(|_| self.by.is_none()), self.data.data.iter().chain(&labels_file))?;
+        let other_files = self.data.data.iter().chain(&self.output).chain(&self.init).chain(&labels_file);
+        self.training.check_checkpoint(other_files, context)?;
         let (trainer, options, dataset) = self.prepare(context)?;
         let settings = Settings {
             freeze: self.freeze.clone(),
@@ -77,10 +79,7 @@ impl Train {
         drop(monitor);
         let fit = fit.map_err(|error| locate(error, &dataset))?;
 
-        let mut file = input::model_file(&fit, &options, &dataset);
-        if self.freeze.iter().any(|part| part == "start") {
-            file.provenance.sequences = None;
-        }
+        let file = self.model_file(&fit, &options, &dataset);
         self.output.as_deref().map(|path| file.save(path)).transpose()?;
         context.console.warn(&fit.warnings);
         if context.json {
@@ -97,16 +96,24 @@ impl Train {
         if fit.stop == Stop::Interrupted { Err(Interrupted.into()) } else { Ok(()) }
     }
 
+    /// A frozen start distribution was not estimated from these sequences.
+    fn model_file(&self, fit: &Fit, options: &ReadOptions, dataset: &Dataset) -> ModelFile {
+        let mut file = input::model_file(fit, options, dataset);
+        file.provenance.sequences.take_if(|_| self.freeze.iter().any(|part| part == "start"));
+        file
+    }
+
     fn train_classes(
         &self,
         trainer: &Trainer,
-        classes: &[String],
+        classes: &Symbols,
         directory: &Path,
         options: &ReadOptions,
         dataset: &Dataset,
         context: &Context,
     ) -> Result<()> {
-        let names: Vec<_> = classes.iter().map(String::as_str).collect::<BTreeSet<_>>().into_iter().collect();
+        let mut names: Vec<_> = classes.alphabet().iter().map(String::as_str).collect();
+        names.sort_unstable();
         let paths: BTreeMap<_, _> =
             names.iter().copied().zip(hmm_io::model::classes::prepare(directory, &names)?).collect();
         let (corpus, monitor) = (&dataset.corpus, context.console.monitor(self.training.max_iterations)?);
@@ -114,22 +121,19 @@ impl Train {
             .fit_classes(corpus, classes, &|progress| monitor.observe(progress))
             .map_err(|error| locate(error, dataset))?;
         drop(monitor);
-        let total: f64 = (0..corpus.sequences()).map(|sequence| corpus.weight(sequence)).sum();
         let (mut entries, mut rows, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-        for ClassFit { class, sequences, fit } in &fits {
-            let mut file = input::model_file(fit, options, dataset);
+        for &ClassFit { ref class, sequences, observations, share, ref fit } in &fits {
+            let mut file = self.model_file(fit, options, dataset);
             file.provenance.class = Some(class.clone());
-            file.provenance.sequences = Some(sequences.len() as u64);
-            file.provenance.share =
-                Some(sequences.iter().map(|&sequence| corpus.weight(sequence)).sum::<f64>() / total);
+            file.provenance.sequences = file.provenance.sequences.map(|_| sequences as u64);
+            file.provenance.share = Some(share);
             file.save(&paths[class.as_str()])?;
-            let mut entry =
-                describe(fit, sequences.len(), sequences.iter().map(|&sequence| corpus.rows(sequence).len()).sum());
+            let mut entry = describe(fit, sequences, observations);
             entry["class"] = class.as_str().into();
             entries.push(entry);
             rows.push(vec![
                 class.clone(),
-                sequences.len().to_string(),
+                sequences.to_string(),
                 format!("{:.3}", fit.log_likelihood),
                 fit.iterations().to_string(),
                 fit.stop.to_string(),
@@ -173,9 +177,8 @@ impl Train {
         let dataset = self.data.read(&options, context)?;
         if let Some(init) = init {
             // The new model must remember the columns that it was really fitted to.
-            let packing = Packing { unseen: Unseen::Missing, ..Packing::default() };
-            let packed = Packed::new(&init.model, &dataset.corpus, packing).map_err(|error| locate(error, &dataset))?;
-            let names: Vec<_> = packed.columns().map(|column| column.name().to_owned()).collect();
+            let columns = init.model.columns_in(&dataset.corpus)?;
+            let names: Vec<_> = columns.iter().map(|column| column.name().to_owned()).collect();
             return Ok((Trainer::from_model(init.model.with_columns(&names)?), options, dataset));
         }
         input::doubt_counts(&specs, &dataset, context);

@@ -1,105 +1,30 @@
 //! Sequences of observations, stored column by column.
 
+mod codes;
+mod column;
 mod numbers;
+mod parts;
 mod symbols;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use codes::{ByWidth, Codes, StoredCodes};
+pub use column::{Column, Values};
+use itertools::Itertools;
 pub use numbers::{Facts, Numbers};
-pub use symbols::{Codes, Symbols};
+pub use parts::Shard;
+pub use symbols::Symbols;
 
-use crate::{Error, Place, Result, limits, with_codes};
-
-/// The contents of a column.
-#[derive(Clone, Debug)]
-pub enum Values {
-    /// Counts or measurements.
-    Numbers(Numbers),
-    /// Strings from an alphabet.
-    Symbols(Symbols),
-}
-
-/// One observed variable, over all sequences end to end. Clones share their values.
-#[derive(Clone, Debug)]
-pub struct Column {
-    name: String,
-    values: Arc<Values>,
-}
-
-impl Column {
-    /// The name of the only column of text, FASTA and [`Corpus::from_symbols`].
-    pub const SYMBOL: &str = "symbol";
-
-    /// A numeric column; NaN is a missing value.
-    pub fn numbers(name: impl Into<String>, values: Vec<f64>) -> Self {
-        Self { name: name.into(), values: Arc::new(Values::Numbers(Numbers::new(values))) }
-    }
-
-    /// A column of symbols.
-    pub fn symbols(name: impl Into<String>, symbols: Symbols) -> Self {
-        Self { name: name.into(), values: Arc::new(Values::Symbols(symbols)) }
-    }
-
-    /// The column's name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The column's contents.
-    pub fn values(&self) -> &Values {
-        &self.values
-    }
-
-    /// The number at `row`, or the index of its symbol in the column's alphabet. NaN is a missing value.
-    #[inline]
-    pub fn number(&self, row: usize) -> f64 {
-        match self.values() {
-            Values::Numbers(numbers) => numbers.values()[row],
-            Values::Symbols(symbols) => symbols.codes().get(row).checked_sub(1).map_or(f64::NAN, f64::from),
-        }
-    }
-
-    /// The facts of a numeric column.
-    pub fn facts(&self) -> Option<Facts> {
-        match self.values() {
-            Values::Numbers(numbers) => Some(numbers.facts()),
-            Values::Symbols(_) => None,
-        }
-    }
-
-    /// Each row as [`number`](Self::number) gives it.
-    pub fn as_numbers(&self) -> impl Iterator<Item = f64> {
-        (0..self.len()).map(|row| self.number(row))
-    }
-
-    fn len(&self) -> usize {
-        match self.values() {
-            Values::Numbers(numbers) => numbers.values().len(),
-            Values::Symbols(symbols) => symbols.codes().len(),
-        }
-    }
-
-    /// The given rows, in the given order.
-    pub fn take(&self, rows: impl Iterator<Item = usize>) -> Self {
-        match self.values() {
-            Values::Numbers(numbers) => Self::numbers(&self.name, rows.map(|row| numbers.values()[row]).collect()),
-            Values::Symbols(symbols) => {
-                let mut codes = Codes::default();
-                codes.extend(symbols.alphabet().len() as u32, rows.map(|row| symbols.codes().get(row)));
-                Self::symbols(&self.name, Symbols::new(symbols.alphabet().clone(), codes))
-            }
-        }
-    }
-}
+use crate::{Error, Place, Result, Store, limits, with_codes};
 
 /// Any number of sequences of any lengths. A *row* numbers the observations of all sequences end to end.
 #[derive(Clone, Debug)]
 pub struct Corpus {
     columns: Vec<Column>,
     /// Sequence `s` holds rows `offsets[s]..offsets[s + 1]`.
-    offsets: Arc<[usize]>,
-    weights: Option<Arc<[f64]>>,
+    offsets: Arc<Store<usize>>,
+    weights: Option<Arc<Store<f64>>>,
     labels: Option<Column>,
 }
 
@@ -107,22 +32,22 @@ impl Corpus {
     /// Cuts columns of equal length into sequences of the given lengths, each at least 1.
     pub fn new(columns: Vec<Column>, lengths: impl IntoIterator<Item = usize>) -> Result<Self> {
         limits::check("columns", columns.len(), limits::MAX_COLUMNS)?;
-        let mut offsets = vec![0_usize];
+        let mut offsets = Store::from(vec![0_usize]);
         let mut rows = 0_usize;
         for length in lengths {
             if length == 0 {
                 return Err(Error::Corpus(format!("sequence {} is empty", offsets.len() - 1)));
             }
             rows = rows.saturating_add(length);
-            offsets.push(rows);
+            offsets.push(rows)?;
         }
         if rows == 0 || columns.is_empty() {
             return Err(Error::Corpus("the corpus has no observations".into()));
         }
         let corpus = Self { columns, offsets: offsets.into(), weights: None, labels: None };
         for (index, column) in corpus.columns.iter().enumerate() {
-            if corpus.columns[..index].iter().any(|earlier| earlier.name == column.name) {
-                return Err(Error::Corpus(format!("two columns are named {}", column.name)));
+            if corpus.columns[..index].iter().any(|earlier| earlier.name() == column.name()) {
+                return Err(Error::Corpus(format!("two columns are named {}", column.name())));
             }
             corpus.check(column)?;
         }
@@ -157,15 +82,20 @@ impl Corpus {
     }
 
     /// Counts sequence `s` `weights[s]` times in training.
-    pub fn with_weights(mut self, weights: Vec<f64>) -> Result<Self> {
+    pub fn with_weights(self, weights: Vec<f64>) -> Result<Self> {
+        self.with_stored_weights(weights.into())
+    }
+
+    /// [`with_weights`](Self::with_weights) that may be more than fit in memory.
+    pub fn with_stored_weights(mut self, weights: Store<f64>) -> Result<Self> {
         if weights.len() != self.sequences() {
             return Err(Error::Corpus(format!("{} weights for {} sequences", weights.len(), self.sequences())));
         }
-        if let Some(sequence) = weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight)) {
-            let cause = format!("the weight {} is not a finite number of at least 0", weights[sequence]);
+        if let Some(sequence) = weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(&weight)) {
+            let cause = format!("the weight {} is not a finite number of at least 0", weights.get(sequence));
             return Err(Error::Value { place: Place { sequence, step: 0 }, column: "weights".into(), cause });
         }
-        let largest = weights.iter().copied().fold(0.0, f64::max);
+        let largest = weights.iter().fold(0.0, f64::max);
         if !(1e-12..=1e15).contains(&largest) {
             return Err(Error::Corpus(format!("the largest weight is {largest:e}, but must be from 1e-12 to 1e15")));
         }
@@ -197,7 +127,9 @@ impl Corpus {
             Values::Symbols(symbols) => {
                 let size = symbols.alphabet().len();
                 limits::check("symbols", size, limits::MAX_SYMBOLS)?;
-                let largest = with_codes!(symbols.codes(), codes => codes.iter().copied().max().map_or(0, u32::from));
+                let largest = with_codes!(symbols.codes(), codes => {
+                    codes.chunks().filter_map(|chunk| chunk.iter().copied().max()).max().map_or(0, u32::from)
+                });
                 if largest as usize > size {
                     return Err(Error::Corpus(format!("column {name} has code {largest}, but only {size} symbols")));
                 }
@@ -209,12 +141,12 @@ impl Corpus {
     /// Fails at the first number in `column` that `accept` rejects, saying "{value} {complaint}".
     pub fn require(&self, column: &Column, accept: impl Fn(f64) -> bool, complaint: &str) -> Result<()> {
         let Values::Numbers(numbers) = column.values() else { return Ok(()) };
-        match numbers.values().iter().position(|&x| !x.is_nan() && !accept(x)) {
+        match numbers.values().iter().position(|x| !x.is_nan() && !accept(x)) {
             None => Ok(()),
             Some(row) => Err(Error::Value {
                 place: self.place(row),
-                column: column.name.clone(),
-                cause: format!("{} {complaint}", numbers.values()[row]),
+                column: column.name().into(),
+                cause: format!("{} {complaint}", numbers.values().get(row)),
             }),
         }
     }
@@ -226,7 +158,7 @@ impl Corpus {
 
     /// The column with this name.
     pub fn column(&self, name: &str) -> Result<&Column> {
-        let found = self.columns.iter().find(|column| column.name == name);
+        let found = self.columns.iter().find(|column| column.name() == name);
         found.ok_or_else(|| Error::Corpus(format!("the data has no column {name}")))
     }
 
@@ -237,30 +169,49 @@ impl Corpus {
 
     /// The number of observations in all sequences.
     pub fn observations(&self) -> usize {
-        self.offsets[self.sequences()]
+        self.offsets.get(self.sequences())
     }
 
     /// The number of observations, each counted by its sequence's weight.
     pub fn sample_size(&self) -> f64 {
-        let weighted =
-            |weights: &[f64]| weights.iter().zip(self.lengths()).map(|(weight, length)| weight * length as f64).sum();
-        self.weights.as_deref().map_or(self.observations() as f64, weighted)
+        let weighted = || self.weights().zip(self.lengths()).map(|(weight, length)| weight * length as f64).sum();
+        if self.is_weighted() { weighted() } else { self.observations() as f64 }
     }
 
     /// The length of each sequence.
-    pub fn lengths(&self) -> impl Iterator<Item = usize> {
-        self.offsets.windows(2).map(|bounds| bounds[1] - bounds[0])
+    pub fn lengths(&self) -> impl Iterator<Item = usize> + Clone {
+        self.spans().map(|rows| rows.len())
+    }
+
+    /// The rows of each sequence.
+    pub fn spans(&self) -> impl Iterator<Item = Range<usize>> + Clone {
+        self.spans_of(0..self.sequences())
+    }
+
+    /// The rows of each of some sequences.
+    pub fn spans_of(&self, sequences: Range<usize>) -> impl Iterator<Item = Range<usize>> + Clone {
+        self.offsets.iter_over(sequences.start..sequences.end + 1).tuple_windows().map(|(first, end)| first..end)
     }
 
     /// The rows of one sequence.
     pub fn rows(&self, sequence: usize) -> Range<usize> {
-        self.offsets[sequence]..self.offsets[sequence + 1]
+        self.offsets.get(sequence)..self.offsets.get(sequence + 1)
     }
 
     /// The sequence and step of a row.
     pub fn place(&self, row: usize) -> Place {
-        let sequence = self.offsets.partition_point(|&offset| offset <= row) - 1;
-        Place { sequence, step: row - self.offsets[sequence] }
+        let sequence = self.offsets.partition_point(|offset| offset <= row) - 1;
+        Place { sequence, step: row - self.offsets.get(sequence) }
+    }
+
+    /// The bytes that its columns take.
+    pub fn bytes(&self) -> usize {
+        self.columns.iter().chain(&self.labels).map(Column::bytes).sum()
+    }
+
+    /// Whether its columns are in memory, rather than in the temporary file.
+    pub fn is_in_memory(&self) -> bool {
+        self.columns.iter().chain(&self.labels).all(Column::is_in_memory)
     }
 
     /// Whether the sequences were given weights.
@@ -270,7 +221,13 @@ impl Corpus {
 
     /// The weight of a sequence: 1 unless [`with_weights`](Self::with_weights) says otherwise.
     pub fn weight(&self, sequence: usize) -> f64 {
-        self.weights.as_ref().map_or(1.0, |weights| weights[sequence])
+        self.weights.as_ref().map_or(1.0, |weights| weights.get(sequence))
+    }
+
+    /// The weight of each sequence.
+    pub fn weights(&self) -> impl Iterator<Item = f64> + Clone {
+        let mut given = self.weights.as_deref().map(Store::iter);
+        (0..self.sequences()).map(move |_| given.as_mut().and_then(Iterator::next).unwrap_or(1.0))
     }
 
     /// The known states, if any were given.
@@ -279,16 +236,5 @@ impl Corpus {
             Values::Symbols(labels) => Some(labels),
             Values::Numbers(_) => None,
         }
-    }
-
-    /// A corpus of stretches of this one, each within one sequence, with their weights and labels.
-    pub fn excerpt(&self, stretches: &[Range<usize>]) -> Result<Self> {
-        let take = |column: &Column| column.take(stretches.iter().cloned().flatten());
-        let mut excerpt = Self::new(self.columns.iter().map(take).collect(), stretches.iter().map(Range::len))?;
-        excerpt.labels = self.labels.as_ref().map(take);
-        if self.weights.is_some() {
-            excerpt.weights = Some(stretches.iter().map(|rows| self.weight(self.place(rows.start).sequence)).collect());
-        }
-        Ok(excerpt)
     }
 }

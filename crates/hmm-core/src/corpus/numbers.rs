@@ -2,12 +2,13 @@
 
 use rayon::prelude::*;
 
+use crate::Store;
 use crate::vector::*;
 
 /// A column of numbers in which NaN is a missing value.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Numbers {
-    values: Vec<f64>,
+    values: Store<f64>,
     facts: Facts,
 }
 
@@ -63,18 +64,18 @@ impl Facts {
 
 impl Numbers {
     /// Wraps the values. [`Corpus::new`](crate::Corpus::new) refuses infinite ones.
-    pub fn new(values: Vec<f64>) -> Self {
+    pub fn new(values: Store<f64>) -> Self {
         const CHUNK: usize = 1 << 16;
-        let facts = if values.len() <= CHUNK {
-            Facts::scan(&values)
-        } else {
-            values.par_chunks(CHUNK).map(Facts::scan).reduce(|| Facts::NONE, Facts::join)
+        let scan = |chunk: usize| Facts::scan(&values.read(chunk * CHUNK..values.len().min((chunk + 1) * CHUNK)));
+        let facts = match values.len().div_ceil(CHUNK) {
+            0 | 1 => scan(0),
+            chunks => (0..chunks).into_par_iter().map(scan).reduce(|| Facts::NONE, Facts::join),
         };
         Self { values, facts }
     }
 
     /// One value per observation.
-    pub fn values(&self) -> &[f64] {
+    pub fn values(&self) -> &Store<f64> {
         &self.values
     }
 

@@ -1,5 +1,7 @@
 //! The M-step's side of a family: new values go through here, so that constraints and priors hold for all.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Domain, Parameter, bulk};
 
 /// An expected count below this is no evidence, so its parameters stay as they are.
@@ -25,7 +27,7 @@ pub struct Estimator {
 }
 
 /// A state whose spread in a column has shrunk to the floor, where the likelihood has no maximum.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Collapse {
     /// The state.
     pub state: usize,

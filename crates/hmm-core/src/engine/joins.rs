@@ -64,8 +64,8 @@ impl Joins {
     pub fn new<R: Semiring>(packed: &Packed, model: &Model, overlap: Option<usize>, backward: bool) -> Self {
         let flat = vec![Message::filled(model.states(), R::ONE); packed.layout.linked];
         let mut joins = Self { entries: flat.clone(), exits: flat, guessed: overlap.is_some() };
-        for (entry, batch) in joins.entries.iter_mut().zip(&packed.layout.batches) {
-            for lane in (0..LANES).filter(|&lane| !batch[lane].continues) {
+        for (entry, batch) in joins.entries.iter_mut().zip(packed.layout.batches.iter()) {
+            for lane in (0..LANES).filter(|&lane| !batch[lane].continues()) {
                 entry.set_lane(lane, std::iter::repeat(R::ZERO));
             }
         }
@@ -143,7 +143,7 @@ fn transfer_matrices<R: Semiring>(walk: &mut Walk<R>, entry: &Message) -> Vec<Ve
     let states = walk.model.states();
     let mut rows = vec![(entry.clone(), [0.0; LANES]); states];
     for (state, (message, _)) in rows.iter_mut().enumerate() {
-        (0..LANES).filter(|&lane| walk.batch[lane].continues).for_each(|lane| message.pin::<R>(lane, state));
+        (0..LANES).filter(|&lane| walk.batch[lane].continues()).for_each(|lane| message.pin::<R>(lane, state));
     }
     for window in parts(0..walk.length(), walk.window()) {
         let gains: Vec<_> = rows.iter_mut().map(|row| walk.advance(window.clone(), &mut row.0, false)).collect();

@@ -28,26 +28,26 @@ impl Scorer {
         &mut self,
         packed: &Packed,
         model: &Model,
-        batch: usize,
+        (batch, before): (&Batch, usize),
         steps: Range<usize>,
         out: &mut [Lanes],
     ) {
-        let [only, next, ..] = packed.layout.batches[batch];
+        let [only, next, ..] = batch;
         if next.length > 0 || packed.packing.keep {
             return self.score_blocks::<R>(packed, model, out, |packed, source, room| {
-                packed.block(batch, source, steps.clone(), room)
+                packed.block((batch, before), source, steps.clone(), room)
             });
         }
         // A lone sequence would leave fifteen lanes idle, so its steps are scored side by side, and then spread out.
         let (stride, per_lane) = (stride(model.states()), steps.len().div_ceil(LANES));
         let folded: Batch = std::array::from_fn(|lane| {
             let first = steps.end.min(steps.start + lane * per_lane);
-            Piece { first_row: only.first_row + first, length: per_lane.min(steps.end - first), ..only }
+            Piece { first_row: only.first_row + first, length: per_lane.min(steps.end - first), ..*only }
         });
         let mut scored = std::mem::take(&mut self.folded);
         scored.resize(per_lane * HALVES * stride, Lanes::default());
         self.score_blocks::<R>(packed, model, &mut scored, |packed, source, room| {
-            packed.sources[source].block(packed.level, (&folded, 0), None, 0..per_lane, room)
+            packed.sources[source].block(packed.level, &folded, 0..per_lane, room)
         });
         let shifts = std::mem::replace(&mut self.shifts, Vec::with_capacity(HALVES * steps.len()));
         dispatch!(packed.level, simd => {

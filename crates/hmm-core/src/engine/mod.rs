@@ -20,12 +20,14 @@ mod packing;
 mod semiring;
 mod smoothing;
 mod source;
+mod stored;
 mod sweep;
 mod traceback;
 mod walk;
 
 pub(crate) use chain::Chains;
 pub(crate) use filtering::Filtered;
+pub(crate) use layout::parts;
 pub(crate) use output::Output;
 pub use packing::{Packed, Packing, Unseen};
 pub(crate) use semiring::log_sum;

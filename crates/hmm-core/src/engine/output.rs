@@ -1,47 +1,58 @@
 //! A result with entries for every observation, which batches fill in from different threads.
 
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use bytemuck::Pod;
 
 use super::{HALVES, LANES, Packed};
+use crate::store::Part;
 use crate::vector::{Tile, WIDTH};
+use crate::{Error, Result};
 
-/// The result, split into one slice for each piece.
+/// The result, split into one part for each piece. The default one takes nothing in.
+#[derive(Default)]
 pub(crate) struct Output<'a, T> {
-    batches: Vec<Mutex<[&'a mut [T]; LANES]>>,
+    batches: Vec<Mutex<[Part<'a, T>; LANES]>>,
     per_step: usize,
+    failure: OnceLock<Error>,
 }
 
-impl<'a, T> Output<'a, T> {
+impl<'a, T: Pod> Output<'a, T> {
     /// `entries` has `per_step` entries for each row of the corpus.
-    pub fn new(packed: &Packed, entries: &'a mut [T], per_step: usize) -> Self {
-        Self::split(packed, entries, per_step, usize::MAX)
+    pub fn new(packed: &Packed, entries: impl Into<Part<'a, T>>, per_step: usize) -> Self {
+        Self::split(packed, entries.into(), per_step, usize::MAX)
     }
 
     /// `entries` has `per_step` entries for each of [`Packed::pieces`], as if it had a single step.
-    pub fn per_piece(packed: &Packed, entries: &'a mut [T], per_step: usize) -> Self {
-        Self::split(packed, entries, per_step, 1)
+    pub fn per_piece(packed: &Packed, entries: impl Into<Part<'a, T>>, per_step: usize) -> Self {
+        Self::split(packed, entries.into(), per_step, 1)
     }
 
-    fn split(packed: &Packed, mut entries: &'a mut [T], per_step: usize, most_steps: usize) -> Self {
-        let layout = &packed.layout;
-        let mut batches: Vec<[&mut [T]; LANES]> = layout.batches.iter().map(|_| Default::default()).collect();
-        for &piece in &layout.positions {
-            let (batch, lane) = (piece / LANES, piece % LANES);
-            (batches[batch][lane], entries) =
-                entries.split_at_mut(layout.batches[batch][lane].length.min(most_steps) * per_step);
+    fn split(packed: &Packed, mut entries: Part<'a, T>, per_step: usize, most_steps: usize) -> Self {
+        let mut batches: Vec<[Part<T>; LANES]> = (0..packed.layout.batches.len()).map(|_| Default::default()).collect();
+        for (position, piece) in packed.layout.pieces() {
+            batches[position / LANES][position % LANES] = entries.take(piece.length.min(most_steps) * per_step);
         }
-        Self { batches: batches.into_iter().map(Mutex::new).collect(), per_step }
+        Self { batches: batches.into_iter().map(Mutex::new).collect(), per_step, failure: OnceLock::new() }
     }
 
     /// Calls `fill(lane, entries)` with the entries of each lane's share of `steps`.
     #[inline(always)]
     pub fn write(&self, batch: usize, steps: Range<usize>, mut fill: impl FnMut(usize, &mut [T])) {
-        let mut lanes = self.batches[batch].lock().unwrap_or_else(PoisonError::into_inner);
-        for (lane, entries) in lanes.iter_mut().enumerate() {
-            let end = entries.len().min(steps.end * self.per_step);
-            fill(lane, &mut entries[end.min(steps.start * self.per_step)..end]);
+        let Some(lanes) = self.batches.get(batch) else { return };
+        for (lane, part) in lanes.lock().unwrap_or_else(PoisonError::into_inner).iter_mut().enumerate() {
+            let end = part.len().min(steps.end * self.per_step);
+            if let Err(error) = part.fill(end.min(steps.start * self.per_step)..end, |entries| fill(lane, entries)) {
+                self.failure.get_or_init(|| error);
+            }
         }
+    }
+
+    /// What `sweep` gives, unless some of what it wrote here was lost.
+    pub fn filled<U>(self, sweep: impl FnOnce(&Self) -> Result<U>) -> Result<U> {
+        let outcome = sweep(&self);
+        self.failure.into_inner().map_or(outcome, Err)
     }
 }
 

@@ -4,14 +4,15 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use foldhash::HashMap;
-use rayon::prelude::*;
 
 use super::LANES;
 use super::layout::{Batch, Layout};
-use super::source::{Source, Stored, Unpacked};
+use super::source::{Source, Unpacked};
+use super::stored::{self, Stored};
 use crate::emission::{Block, Factor, Schema};
+use crate::store::Window;
 use crate::vector::{Buffer, Level};
-use crate::{Column, Corpus, Error, Facts, Model, Result, Symbols, Values, markov};
+use crate::{Column, Corpus, Error, Facts, Model, Result, Store, Symbols, Values, markov};
 
 /// What to do with a symbol outside the model's alphabet, when the model has no `<unk>`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,7 +29,8 @@ pub enum Unseen {
 pub struct Packing {
     /// What to do with symbols that the model has never seen.
     pub unseen: Unseen,
-    /// Keep the data in lanes, which takes as much memory as the corpus and speeds up repeated sweeps.
+    /// Keep the data in lanes, which takes as much room as the corpus and speeds up repeated sweeps.
+    /// A corpus in the temporary file is always kept.
     pub keep: bool,
     /// Restrict each labelled step to the state of that name.
     pub labels: bool,
@@ -52,7 +54,7 @@ pub struct Packed {
     pub(super) spare: Mutex<Vec<Buffer>>,
     /// If the corpus is kept: each source in lanes, and each batch's constants.
     stored: Vec<Stored>,
-    constants: Vec<[f64; LANES]>,
+    constants: Store<[f64; LANES]>,
     schemas: Vec<(String, Arc<Schema>)>,
     unseen: usize,
 }
@@ -60,7 +62,7 @@ pub struct Packed {
 impl Packed {
     /// Finds the model's columns in the corpus, by name or else by position, and validates their values.
     pub fn new(model: &Model, corpus: &Corpus, packing: Packing) -> Result<Self> {
-        let mut columns = find_columns(model, corpus)?.into_iter();
+        let mut columns = model.columns_in(corpus)?.into_iter();
         let (mut sources, mut unseen) = (Vec::new(), 0);
         for factor in model.factors() {
             let columns: Vec<_> = columns.by_ref().take(factor.schema().columns.len()).cloned().collect();
@@ -69,23 +71,34 @@ impl Packed {
         if let Some(labels) = corpus.labels().filter(|_| packing.labels) {
             sources.push(bind_labels(model, corpus, labels)?);
         }
+        let packing = Packing { keep: packing.keep || !corpus.is_in_memory(), ..packing };
         let forgets = || markov::is_irreducible(model.transitions(), model.states());
         let mut packed = Self {
             corpus: corpus.clone(),
-            layout: Layout::new(corpus, packing.cuts.map(|cuts| cuts.0), forgets),
+            layout: Layout::new(corpus, packing.cuts.map(|cuts| cuts.0), forgets)?,
             level: packing.level.unwrap_or_else(Level::new),
             window: packing.cuts.map(|cuts| cuts.1.max(1)),
             packing,
             sources,
             spare: Mutex::default(),
             stored: Vec::new(),
-            constants: Vec::new(),
+            constants: Store::default(),
             schemas: model.factors().iter().map(|factor| (factor.family().spec(), factor.schema().clone())).collect(),
             unseen,
         };
         if packing.keep {
-            packed.stored = packed.sources.iter().map(|source| source.store(packed.level, &packed.layout)).collect();
-            packed.constants = packed.layout.batches.par_iter().map(|batch| packed.compute_constants(batch)).collect();
+            let store = |source| Stored::new(source, packed.level, &packed.layout);
+            packed.stored = packed.sources.iter().map(store).collect::<Result<_>>()?;
+            if packed.sources.iter().any(Source::has_constants) {
+                packed.constants = Store::blank(packed.layout.batches.len())?;
+                let sources = &packed.sources;
+                stored::fill(
+                    &packed.layout,
+                    (&mut packed.constants).into(),
+                    |batches| batches.len(),
+                    |batch, out, _| out.take(1).fill(0..1, |out| out[0] = constants(sources, batch)),
+                )?;
+            }
         }
         Ok(packed)
     }
@@ -107,15 +120,12 @@ impl Packed {
 
     /// The corpus's columns, in the order of the model's.
     pub fn columns(&self) -> impl Iterator<Item = &Column> {
-        self.sources[..self.schemas.len()].iter().flat_map(|source| match source {
-            Source::Numbers { columns, .. } => columns.as_slice(),
-            Source::Symbols { column, .. } => std::slice::from_ref(column),
-        })
+        self.sources[..self.schemas.len()].iter().flat_map(Source::columns)
     }
 
     /// The sequence of each piece, in the corpus's order.
     pub(crate) fn pieces(&self) -> impl Iterator<Item = usize> {
-        self.layout.positions.iter().map(|position| self.layout.batches[position / LANES][position % LANES].sequence)
+        self.layout.pieces().map(|(_, piece)| piece.sequence)
     }
 
     /// For a factor over symbols, the model's code for each of the column's.
@@ -136,42 +146,58 @@ impl Packed {
         Err(Error::Settings("the corpus was packed for a model with other families, columns or symbols".into()))
     }
 
+    /// Some steps of a batch that has `before` steps of others before it.
     pub(super) fn block<'a>(
         &'a self,
-        batch: usize,
+        (batch, before): (&Batch, usize),
         source: usize,
         steps: Range<usize>,
         room: &'a mut Unpacked,
     ) -> Block<'a> {
-        let batch = (&self.layout.batches[batch], self.layout.steps_before[batch]);
-        self.sources[source].block(self.level, batch, self.stored.get(source), steps, room)
+        match self.stored.get(source) {
+            Some(stored) => stored.block(self.level, before + steps.start..before + steps.end, source, room),
+            None => self.sources[source].block(self.level, batch, steps, room),
+        }
     }
 
-    /// The parameter-free part of each piece's log-likelihood.
-    pub(super) fn constants(&self, batch: usize) -> [f64; LANES] {
-        self.constants.get(batch).copied().unwrap_or_else(|| self.compute_constants(&self.layout.batches[batch]))
+    /// Brings in from the temporary file, at one go, steps that are about to be gone over. They count from the
+    /// start of the first batch.
+    pub(super) fn stage(&self, steps: Range<usize>, room: &mut Unpacked) {
+        self.stored.iter().enumerate().for_each(|(source, stored)| stored.stage(steps.clone(), source, room));
     }
 
-    fn compute_constants(&self, batch: &Batch) -> [f64; LANES] {
-        let mut constants = [0.0; LANES];
-        self.sources.iter().for_each(|source| source.add_constants(batch, &mut constants));
-        constants
+    /// The parameter-free part of the log-likelihood of each piece of batch number `index`.
+    pub(super) fn constants(&self, index: usize, batch: &Batch, window: &mut Window) -> [f64; LANES] {
+        if self.constants.is_empty() {
+            constants(&self.sources, batch)
+        } else {
+            self.constants.view(index..index + 1, window)[0]
+        }
     }
 }
 
-/// Position only counts when no name matches, so that a misspelt or reordered column is never taken for another.
-fn find_columns<'a>(model: &Model, corpus: &'a Corpus) -> Result<Vec<&'a Column>> {
-    let wanted: Vec<_> = model.factors().iter().flat_map(|factor| &factor.schema().columns).collect();
-    let by_name: HashMap<_, _> = corpus.columns().iter().map(|column| (column.name(), column)).collect();
-    let found: Vec<_> = wanted.iter().filter_map(|name| by_name.get(name.as_str()).copied()).collect();
-    if found.is_empty() && wanted.len() == by_name.len() {
-        return Ok(corpus.columns().iter().collect());
-    }
-    match wanted.iter().find(|name| !by_name.contains_key(name.as_str())) {
-        None => Ok(found),
-        Some(name) => {
-            let names: Vec<_> = corpus.columns().iter().map(Column::name).collect();
-            Err(Error::Corpus(format!("the model needs the column {name}, but the data has {}", names.join(", "))))
+fn constants(sources: &[Source], batch: &Batch) -> [f64; LANES] {
+    let mut constants = [0.0; LANES];
+    sources.iter().for_each(|source| source.add_constants(batch, &mut constants));
+    constants
+}
+
+impl Model {
+    /// The corpus's column for each of the model's, by name or else by position.
+    /// Position only counts when no name matches, so that a misspelt or reordered column is never taken for another.
+    pub fn columns_in<'a>(&self, corpus: &'a Corpus) -> Result<Vec<&'a Column>> {
+        let wanted: Vec<_> = self.factors().iter().flat_map(|factor| &factor.schema().columns).collect();
+        let by_name: HashMap<_, _> = corpus.columns().iter().map(|column| (column.name(), column)).collect();
+        let found: Vec<_> = wanted.iter().filter_map(|name| by_name.get(name.as_str()).copied()).collect();
+        if found.is_empty() && wanted.len() == by_name.len() {
+            return Ok(corpus.columns().iter().collect());
+        }
+        match wanted.iter().find(|name| !by_name.contains_key(name.as_str())) {
+            None => Ok(found),
+            Some(name) => {
+                let names: Vec<_> = corpus.columns().iter().map(Column::name).collect();
+                Err(Error::Corpus(format!("the model needs the column {name}, but the data has {}", names.join(", "))))
+            }
         }
     }
 }
@@ -229,6 +255,5 @@ fn first_unmatched(symbols: &Symbols, recode: &[u32]) -> Option<usize> {
     if !recode[1..].contains(&0) {
         return None;
     }
-    let codes = symbols.codes();
-    (0..codes.len()).find(|&row| codes.get(row) > 0 && recode[codes.get(row) as usize] == 0)
+    symbols.codes().iter().position(|code| code > 0 && recode[code as usize] == 0)
 }

@@ -36,6 +36,8 @@ pub struct Smoothed<'a> {
     packed: &'a Packed,
     model: &'a Model,
     batch: &'a Batch,
+    /// The steps in all earlier batches.
+    earlier: usize,
     matrix: &'a Matrix,
     linear: bool,
     /// How many steps on, in the packed corpus, the window to be run next lies.
@@ -55,7 +57,7 @@ impl<'a> Smoothed<'a> {
 
     /// The observations of one of the model's factors, row for row with the posteriors.
     pub fn block(&mut self, factor: usize) -> Block<'_> {
-        let mut block = self.packed.block(self.index, factor, self.steps.clone(), self.unpacked);
+        let mut block = self.packed.block((self.batch, self.earlier), factor, self.steps.clone(), self.unpacked);
         // The rest of this window is in the cache already, so look to the same steps of the next one.
         let (steps, upcoming) = (self.steps.len(), &mut block.upcoming);
         upcoming.address = upcoming
@@ -69,7 +71,7 @@ impl<'a> Smoothed<'a> {
         if self.steps.start > 0 {
             return;
         }
-        let starting = lanes_where(|lane| !self.batch[lane].continues);
+        let starting = lanes_where(|lane| !self.batch[lane].continues());
         dispatch!(self.packed.level, simd => {
             for (state, count) in counts.iter_mut().enumerate() {
                 let mut sum = splat(simd, 0.0);
@@ -133,7 +135,7 @@ impl<R: Semiring> Walk<'_, R> {
         let (level, pitch, states) = (self.packed.level, self.pitch, self.model.states());
         let (mut weights, mut encoded) = ([Lanes::all(1.0); HALVES], [Lanes::all(R::ONE); HALVES]);
         for lane in 0..if collector.weighted() && self.packed.corpus.is_weighted() { LANES } else { 0 } {
-            let weight = self.packed.corpus.weight(self.batch[lane].sequence);
+            let weight = self.batch[if self.batch[lane].length > 0 { lane } else { 0 }].weight;
             weights[lane / WIDTH].0[lane % WIDTH] = weight;
             encoded[lane / WIDTH].0[lane % WIDTH] = R::encode(weight);
         }
@@ -175,6 +177,7 @@ impl<R: Semiring> Walk<'_, R> {
                 packed: self.packed,
                 model: self.model,
                 batch: self.batch,
+                earlier: self.before,
                 matrix,
                 linear: R::LINEAR,
                 onward,

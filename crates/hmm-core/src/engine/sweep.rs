@@ -17,7 +17,7 @@ use super::traceback::Trail;
 use super::walk::{Evidence, Walk};
 use super::{Collector, Filtered, LANES, Output, Packed, Smoothed};
 use crate::vector::{Buffer, WIDTH};
-use crate::{Error, Model, Packing, Place, Result, bulk};
+use crate::{Error, Model, Packing, Place, Result, bulk, memory};
 
 /// The most tasks in a sweep, and so the most threads it can keep busy.
 const MOST_TASKS: usize = 64;
@@ -36,8 +36,10 @@ pub(crate) enum Goal<'a, 'out> {
 /// The outcome of a sweep.
 #[derive(Clone, Debug)]
 pub struct Sweep {
-    /// ln P(sequence), for each sequence.
-    pub log_likelihoods: Vec<f64>,
+    /// The sum of ln P(sequence) over the sequences, each times its weight.
+    pub log_likelihood: f64,
+    /// Its terms before weighting, if they were asked for.
+    pub(crate) per_sequence: Vec<f64>,
     /// The collector's totals.
     pub totals: Vec<f64>,
 }
@@ -65,6 +67,11 @@ type Pass<T> = std::result::Result<T, Setback>;
 /// The results of consecutive batches.
 #[derive(Default)]
 struct Harvest {
+    /// Weighted.
+    log_likelihood: f64,
+    /// The first of their sequences that is impossible.
+    impossible: Option<usize>,
+    /// Only if each sequence's is wanted.
     log_likelihoods: Vec<[f64; LANES]>,
     /// Only for linked batches.
     ends: Vec<Ends>,
@@ -86,11 +93,20 @@ impl Packed {
     /// Runs the forward and backward passes under `model`, and reduces the collector's totals over all batches.
     /// Fails if a sequence is impossible.
     pub fn smooth(&self, model: &Model, collector: &dyn Collector) -> Result<Sweep> {
-        self.sweep(model, Goal::Smooth(collector))
+        self.run(model, Goal::Smooth(collector), false)
     }
 
+    /// A sweep that also gives each sequence's log-likelihood.
     pub(crate) fn sweep(&self, model: &Model, goal: Goal) -> Result<Sweep> {
+        self.run(model, goal, true)
+    }
+
+    /// Without `per_sequence`, its memory does not grow with the corpus.
+    pub(crate) fn run(&self, model: &Model, goal: Goal, per_sequence: bool) -> Result<Sweep> {
         self.check(model)?;
+        let threads = if self.layout.batches.len() > 1 { rayon::current_num_threads() } else { 1 };
+        let _lease =
+            memory::reserve("a pass with this many states and threads", threads * self.workspace_bytes(model))?;
         let tracing = matches!(goal, Goal::Trace(_));
         model.factors().iter().for_each(|factor| factor.prime(tracing || self.sources.len() > 1));
         if tracing {
@@ -100,7 +116,7 @@ impl Packed {
             Goal::Trace(_) => measure_overlap::<Max>(self, model, true),
             _ => measure_overlap::<Scaled>(self, model, matches!(goal, Goal::Smooth(_))),
         };
-        let run = Run { packed: self, model, goal };
+        let run = Run { packed: self, model, goal, per_sequence };
         // Linked batches depend on each other, so their tasks succeed or fail as one.
         let linked = run.tasks(0..self.layout.linked);
         let free = run.tasks(self.layout.linked..self.layout.batches.len());
@@ -109,17 +125,18 @@ impl Packed {
         let harvest = run.reduce(&groups, &|tasks| run.exactly(tasks, overlap));
         let harvest = harvest.expect("logarithms with computed joins meet no setback");
 
-        let mut log_likelihoods = vec![0.0; self.corpus.sequences()];
-        for (batch, found) in self.layout.batches.iter().zip(&harvest.log_likelihoods) {
-            batch.iter().zip(found).for_each(|(piece, found)| log_likelihoods[piece.sequence] += found);
+        let mut per_sequence = vec![0.0; if per_sequence { self.corpus.sequences() } else { 0 }];
+        for (batch, found) in
+            self.layout.batches.read(0..harvest.log_likelihoods.len()).iter().zip(&harvest.log_likelihoods)
+        {
+            batch.iter().zip(found).for_each(|(piece, found)| per_sequence[piece.sequence] += found);
         }
-        let impossible = log_likelihoods.iter().position(|&found| found == f64::NEG_INFINITY);
-        if let Some(sequence) = impossible.filter(|_| !matches!(goal, Goal::Score)) {
+        if let Some(sequence) = harvest.impossible.filter(|_| !matches!(goal, Goal::Score)) {
             return Err(Error::Impossible(Place { sequence, step: self.first_impossible_step(model, sequence)? }));
         }
         let totals = bulk::copy(&harvest.totals.numbers()[..run.totals()]);
         run.recycle(harvest.totals);
-        Ok(Sweep { log_likelihoods, totals })
+        Ok(Sweep { log_likelihood: harvest.log_likelihood, per_sequence, totals })
     }
 
     /// Bisects on the length of the sequence's longest possible prefix.
@@ -128,9 +145,9 @@ impl Packed {
         let (mut possible, mut impossible) = (0, rows.len());
         while impossible - possible > 1 {
             let middle = possible.midpoint(impossible).min(2 * possible + 1);
-            let prefix = self.corpus.excerpt(std::slice::from_ref(&(rows.start..rows.start + middle)))?;
+            let prefix = self.corpus.excerpt(std::iter::once(rows.start..rows.start + middle))?;
             let packed = Self::new(model, &prefix, Packing { keep: false, ..self.packing })?;
-            if packed.sweep(model, Goal::Score)?.log_likelihoods[0] == f64::NEG_INFINITY {
+            if packed.sweep(model, Goal::Score)?.per_sequence[0] == f64::NEG_INFINITY {
                 impossible = middle;
             } else {
                 possible = middle;
@@ -145,6 +162,7 @@ struct Run<'a, 'out> {
     packed: &'a Packed,
     model: &'a Model,
     goal: Goal<'a, 'out>,
+    per_sequence: bool,
 }
 
 impl Run<'_, '_> {
@@ -155,7 +173,7 @@ impl Run<'_, '_> {
     /// A power of two of tasks, each with enough work to outweigh clearing and merging its totals.
     fn tasks(&self, batches: Range<usize>) -> Vec<Range<usize>> {
         let (layout, states) = (&self.packed.layout, self.model.states());
-        let steps = layout.steps_before[batches.end] - layout.steps_before[batches.start];
+        let steps = layout.steps(&batches);
         let features: usize = self.packed.sources.iter().map(|source| source.width()).sum();
         let matrix = match self.goal {
             Goal::Trace(_) => &Chain::of::<Max>(self.model).forward,
@@ -174,6 +192,8 @@ impl Run<'_, '_> {
         let (first, second) = items.split_at(items.len() / 2);
         let (first, second) = rayon::join(|| self.reduce(first, map), || self.reduce(second, map));
         let (mut first, second) = (first?, second?);
+        first.log_likelihood += second.log_likelihood;
+        first.impossible = first.impossible.into_iter().chain(second.impossible).min();
         first.log_likelihoods.extend(second.log_likelihoods);
         first.ends.extend(second.ends);
         bulk::for_parts(first.totals.numbers_mut(), 1, |offset, sums| {
@@ -236,8 +256,7 @@ impl Run<'_, '_> {
             }
             Ok(harvest)
         };
-        let longer =
-            overlap.map(|overlap| 4 * overlap).filter(|&overlap| overlap < self.packed.layout.batches[0][0].length);
+        let longer = overlap.map(|overlap| 4 * overlap).filter(|&overlap| overlap < self.packed.layout.steps(&(0..1)));
         let mut guesses = [overlap, longer].into_iter().flatten().map(|overlap| attempt(Some(overlap)));
         guesses.find(|pass| !matches!(pass, Err(Setback::Mismatch))).unwrap_or_else(|| attempt(None))
     }
@@ -257,13 +276,21 @@ impl Run<'_, '_> {
         for index in batches {
             ends.alpha.step.copy_from_slice(&joins.entries.get(index).unwrap_or(&nothing).step);
             ends.beta.step.copy_from_slice(&joins.exits.get(index).unwrap_or(&anything).step);
-            let evidence = Walk::<R>::with(self.packed, self.model, index, |walk| {
-                work(walk, self.goal, &mut ends, overlap, totals)
+            Walk::<R>::with(self.packed, self.model, index, |walk| {
+                let evidence = work(walk, self.goal, &mut ends, overlap, totals)?;
+                let constants = self.packed.constants(index, walk.batch, &mut walk.space.constants);
+                let found = std::array::from_fn(|lane| of_lane(&evidence.log_likelihoods, lane) + constants[lane]);
+                let mut sum = 0.0;
+                for (piece, &found) in walk.batch.iter().zip(&found) {
+                    sum += if piece.weight > 0.0 { piece.weight * found } else { 0.0 };
+                    if found == f64::NEG_INFINITY {
+                        harvest.impossible = Some(piece.sequence.min(harvest.impossible.unwrap_or(usize::MAX)));
+                    }
+                }
+                harvest.log_likelihood += sum;
+                harvest.log_likelihoods.extend(self.per_sequence.then_some(found));
+                Ok(())
             })?;
-            let constants = self.packed.constants(index);
-            harvest
-                .log_likelihoods
-                .push(std::array::from_fn(|lane| of_lane(&evidence.log_likelihoods, lane) + constants[lane]));
             if index < joins.entries.len() {
                 harvest.ends.push(Ends { alpha: ends.alpha.clone(), beta: ends.beta.clone(), trail: ends.trail });
             }

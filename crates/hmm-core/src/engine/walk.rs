@@ -10,8 +10,10 @@ use super::layout::{Batch, parts};
 use super::likelihood::Scorer;
 use super::message::{LaneSet, Message, blend, lanes_where, mask};
 use super::semiring::{Semiring, TRUSTED};
+use super::stored::MOST_STAGED;
 use super::{HALVES, LANES, Packed, stride};
 use crate::Model;
+use crate::store::Window;
 use crate::vector::*;
 
 /// The most steps in a chunk.
@@ -26,10 +28,12 @@ pub(super) struct Workspace {
     pub posteriors: Vec<Lanes>,
     pub cursor: Cursor,
     pub scorer: Scorer,
+    pub constants: Window,
 }
 
 thread_local! {
-    static WORKSPACE: Cell<Option<Box<Workspace>>> = const { Cell::new(None) };
+    /// With windows on the layout's batches and on the steps before each.
+    static WORKSPACE: Cell<Option<Box<(Workspace, [Window; 2])>>> = const { Cell::new(None) };
 }
 
 /// The first `length` entries of a buffer that only ever grows.
@@ -65,6 +69,33 @@ impl Evidence {
     }
 }
 
+impl Packed {
+    /// The most steps whose α is kept at once, in a batch of `length`: within the second-level cache for few states,
+    /// since their arithmetic cannot hide slower memory, and bounded for many. The root bounds the checkpoints.
+    fn window(&self, model: &Model, sparse: bool, length: usize) -> usize {
+        let fitting = |bytes: usize| bytes / step_bytes(model);
+        let steps = fitting(400 << 10).max(fitting(if sparse { 4 << 20 } else { 10 << 20 }).min(512)).max(32);
+        self.window.unwrap_or_else(|| steps.max(length.isqrt()))
+    }
+
+    /// Roughly the most memory that one thread takes in a sweep: two tiles of a window, a message for each window,
+    /// and a few chunks.
+    pub(super) fn workspace_bytes(&self, model: &Model) -> usize {
+        let length = self.layout.steps(&(0..1));
+        let (window, chunk) = (self.window(model, false, length), length.min(CHUNK));
+        let window = length.min(window + window / 4);
+        let observed = LANES * size_of::<f64>() * self.sources.iter().map(|source| source.width()).sum::<usize>();
+        (2 * window + length / window + 3 * chunk) * step_bytes(model)
+            + chunk * observed
+            + (window * observed).min(MOST_STAGED)
+    }
+}
+
+/// The size of one step of a tile.
+fn step_bytes(model: &Model) -> usize {
+    HALVES * stride(model.states()) * size_of::<Lanes>()
+}
+
 /// One batch under one model, in the semiring `R`.
 pub(super) struct Walk<'a, R> {
     pub packed: &'a Packed,
@@ -72,6 +103,10 @@ pub(super) struct Walk<'a, R> {
     pub chain: &'a Chain,
     pub index: usize,
     pub batch: &'a Batch,
+    /// The steps in all earlier batches.
+    pub before: usize,
+    /// The steps of the next batch, or 0.
+    next_length: usize,
     pub space: &'a mut Workspace,
     /// Entries in one step of a tile.
     pub pitch: usize,
@@ -81,13 +116,17 @@ pub(super) struct Walk<'a, R> {
 impl<R: Semiring> Walk<'_, R> {
     /// Runs `work` on batch `index` with this thread's workspace.
     pub fn with<T>(packed: &Packed, model: &Model, index: usize, work: impl FnOnce(&mut Walk<R>) -> T) -> T {
-        let mut space = WORKSPACE.take().unwrap_or_default();
-        let (chain, batch) = (Chain::of::<R>(model), &packed.layout.batches[index]);
+        let mut owned = WORKSPACE.take().unwrap_or_default();
+        let ((space, [batches, bounds]), layout) = (&mut *owned, &packed.layout);
+        let (chain, batch) = (Chain::of::<R>(model), &layout.batches.view(index..index + 1, batches)[0]);
+        let bounds = layout.steps_before.view(index..layout.steps_before.len().min(index + 3), bounds);
+        let (before, next_length) = (bounds[0], bounds[bounds.len() - 1] - bounds[1]);
         let pitch = HALVES * stride(model.states());
         space.cursor.carried.resize(pitch, Lanes::default());
+        let semiring = PhantomData;
         let result =
-            work(&mut Walk { packed, model, chain, index, batch, space: &mut space, pitch, semiring: PhantomData });
-        WORKSPACE.set(Some(space));
+            work(&mut Walk { packed, model, chain, index, batch, before, next_length, space, pitch, semiring });
+        WORKSPACE.set(Some(owned));
         result
     }
 
@@ -96,14 +135,9 @@ impl<R: Semiring> Walk<'_, R> {
         self.batch[0].length
     }
 
-    /// The most steps whose α is kept at once: within the second-level cache for few states, since their
-    /// arithmetic cannot hide slower memory, and bounded for many. The root bounds the number of checkpoints.
+    /// The most steps whose α is kept at once.
     pub fn window(&self) -> usize {
-        let steps = self
-            .fitting(400 << 10)
-            .max(self.fitting(if self.chain.forward.is_sparse() { 4 << 20 } else { 10 << 20 }).min(512))
-            .max(32);
-        self.packed.window.unwrap_or_else(|| steps.max(self.length().isqrt()))
+        self.packed.window(self.model, self.chain.forward.is_sparse(), self.length())
     }
 
     /// The windows of a batch of `length` steps. One that is only a little too long stays whole.
@@ -114,12 +148,10 @@ impl<R: Semiring> Walk<'_, R> {
 
     /// How many steps on, in the packed corpus, the window that is run after this one begins.
     pub fn onward(&self, window: &Range<usize>) -> isize {
-        match self.packed.layout.batches.get(self.index + 1) {
-            Some(next) if window.start == 0 => {
-                (self.length() + self.windows(next[0].length).next_back().map_or(0, |last| last.start)).cast_signed()
-            }
-            _ => -window.len().cast_signed(),
+        if window.start > 0 || self.next_length == 0 {
+            return -window.len().cast_signed();
         }
+        (self.length() + self.windows(self.next_length).next_back().map_or(0, |last| last.start)).cast_signed()
     }
 
     /// The most steps scored in one call: few enough to be in the cache still when the recursion reads them.
@@ -135,7 +167,7 @@ impl<R: Semiring> Walk<'_, R> {
 
     /// How many steps of a tile fit in `bytes`.
     fn fitting(&self, bytes: usize) -> usize {
-        bytes / (self.pitch * size_of::<Lanes>())
+        bytes / step_bytes(self.model)
     }
 
     /// The lanes that still have data at `step`.
@@ -170,7 +202,7 @@ impl<R: Semiring> Walk<'_, R> {
     pub fn score(&mut self, chunk: Range<usize>, slot: usize) {
         room(&mut self.space.alphas, (slot + chunk.len() + 1) * self.pitch);
         let out = &mut room(&mut self.space.likelihoods, (slot + chunk.len()) * self.pitch)[slot * self.pitch..];
-        self.space.scorer.score::<R>(self.packed, self.model, self.index, chunk, out);
+        self.space.scorer.score::<R>(self.packed, self.model, (self.batch, self.before), chunk, out);
     }
 
     /// Runs the forward kernel over steps `within` a scored chunk that sits in the tile at step `slot`.
@@ -193,7 +225,7 @@ impl<R: Semiring> Walk<'_, R> {
     /// Sets the cursor to the prediction for `step`, given α just before it.
     fn predict(&mut self, step: usize, message: &Message) {
         let cursor = &mut self.space.cursor;
-        let starting = if step == 0 { lanes_where(|lane| !self.batch[lane].continues) } else { 0 };
+        let starting = if step == 0 { lanes_where(|lane| !self.batch[lane].continues()) } else { 0 };
         if starting != LaneSet::MAX {
             let matrix = &self.chain.forward;
             let kernel =
@@ -217,6 +249,7 @@ impl<R: Semiring> Walk<'_, R> {
     pub fn advance(&mut self, steps: Range<usize>, message: &mut Message, keep: bool) -> Evidence {
         let (level, pitch) = (self.packed.level, self.pitch);
         room(&mut self.space.alphas, pitch).copy_from_slice(&message.step);
+        self.packed.stage(self.before + steps.start..self.before + steps.end, &mut self.space.scorer.unpacked);
         self.predict(steps.start, message);
         let (mut removed, mut least) = (PerLane::default(), [Lanes::all(1.0); HALVES]);
         for chunk in parts(steps.clone(), self.chunk()) {

@@ -2,6 +2,7 @@
 
 use crate::emission::NEGLIGIBLE;
 use crate::engine::{Filtered, Goal, Output, log_sum};
+use crate::store::Part;
 use crate::{Corpus, Error, Model, Packed, Packing, Place, Posteriors, Result, Scores, Unseen, hints};
 
 impl Packed {
@@ -13,8 +14,18 @@ impl Packed {
     pub(super) fn filter_steps(&self, model: &Model, form: Filtered) -> Result<Posteriors> {
         let states = model.states();
         let mut probabilities = hints::zeros(self.corpus().observations() * states);
-        let sweep = self.sweep(model, Goal::Filter(&Output::new(self, &mut probabilities, states), form))?;
-        Ok(Posteriors { probabilities, states, scores: Scores::new(self.corpus(), sweep.log_likelihoods) })
+        let scores = Scores::new(self.corpus(), self.filter_into(model, form, &mut probabilities)?);
+        Ok(Posteriors { probabilities, states, scores })
+    }
+
+    pub(super) fn filter_into<'a>(
+        &self,
+        model: &Model,
+        form: Filtered,
+        out: impl Into<Part<'a, f64>>,
+    ) -> Result<Vec<f64>> {
+        let output = Output::new(self, out, model.states());
+        Ok(output.filled(|output| self.sweep(model, Goal::Filter(output, form)))?.per_sequence)
     }
 
     /// The filtered probabilities at the last step of each sequence, from which to [forecast](Model::forecast).

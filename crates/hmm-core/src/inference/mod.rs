@@ -2,6 +2,7 @@
 //! repeated use, and a shorthand on [`Model`](crate::Model).
 
 mod classify;
+mod decode;
 mod draws;
 mod filter;
 mod forecast;
@@ -12,6 +13,7 @@ mod score;
 mod viterbi;
 
 pub use classify::classify;
+pub use decode::{Decoded, Decoding};
 pub use filter::Belief;
 pub use forecast::Forecast;
 pub use posteriors::Posteriors;

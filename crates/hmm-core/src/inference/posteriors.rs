@@ -1,8 +1,8 @@
 //! P(state at each step | the whole sequence).
 
 use crate::emission::NEGLIGIBLE;
-use crate::engine::Output;
-
+use crate::engine::{Goal, Output};
+use crate::store::Part;
 use crate::{Collector, Corpus, Model, Packed, Packing, Result, Scores, Smoothed, Unseen};
 
 /// A distribution over states for each observation.
@@ -44,8 +44,14 @@ impl Packed {
     pub fn posteriors(&self, model: &Model) -> Result<Posteriors> {
         let states = model.states();
         let mut probabilities = crate::hints::zeros(self.corpus().observations() * states);
-        let sweep = self.smooth(model, &Output::new(self, &mut probabilities, states))?;
-        Ok(Posteriors { probabilities, states, scores: Scores::new(self.corpus(), sweep.log_likelihoods) })
+        let scores = Scores::new(self.corpus(), self.smooth_into(model, &mut probabilities)?);
+        Ok(Posteriors { probabilities, states, scores })
+    }
+
+    pub(super) fn smooth_into<'a>(&self, model: &Model, out: impl Into<Part<'a, f64>>) -> Result<Vec<f64>> {
+        Ok(Output::new(self, out, model.states())
+            .filled(|output| self.sweep(model, Goal::Smooth(output)))?
+            .per_sequence)
     }
 }
 

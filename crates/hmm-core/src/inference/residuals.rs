@@ -35,7 +35,7 @@ impl Observed<'_> {
     /// The number at `row`, or the index of its symbol in the model's alphabet. NaN is a missing value.
     pub fn value(&self, row: usize) -> f64 {
         match self.column.values() {
-            Values::Numbers(numbers) => numbers.values()[row],
+            Values::Numbers(numbers) => numbers.values().get(row),
             Values::Symbols(symbols) => {
                 self.recode[symbols.codes().get(row) as usize].checked_sub(1).map_or(f64::NAN, f64::from)
             }

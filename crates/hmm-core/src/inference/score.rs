@@ -29,7 +29,12 @@ impl Scores {
 impl Packed {
     /// The log-likelihood of each sequence under `model`.
     pub fn score(&self, model: &Model) -> Result<Scores> {
-        Ok(Scores::new(self.corpus(), self.sweep(model, Goal::Score)?.log_likelihoods))
+        Ok(Scores::new(self.corpus(), self.sweep(model, Goal::Score)?.per_sequence))
+    }
+
+    /// The total of [`score`](Self::score) alone, which takes no memory for each sequence.
+    pub fn log_likelihood(&self, model: &Model) -> Result<f64> {
+        Ok(self.run(model, Goal::Score, false)?.log_likelihood)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The likeliest path of states through each sequence.
 
 use crate::engine::{Goal, Output};
+use crate::store::Part;
 use crate::{Corpus, Model, Packed, Packing, Result, Unseen};
 
 /// The Viterbi path of each sequence.
@@ -29,8 +30,17 @@ impl Packed {
     /// The likeliest paths under `model`. Fails if a sequence is impossible.
     pub fn viterbi(&self, model: &Model) -> Result<Paths> {
         let mut states = crate::hints::zeros(self.corpus().observations());
-        let log_probabilities = self.sweep(model, Goal::Trace(&Output::new(self, &mut states, 1)))?.log_likelihoods;
+        let log_probabilities = self.trace_into(model, &mut states)?;
         Ok(Paths { states, log_probabilities, corpus: self.corpus().clone() })
+    }
+
+    pub(super) fn trace_into<'a>(&self, model: &Model, states: impl Into<Part<'a, u16>>) -> Result<Vec<f64>> {
+        Ok(Output::new(self, states, 1).filled(|output| self.sweep(model, Goal::Trace(output)))?.per_sequence)
+    }
+
+    /// The weighted sum of ln P(sequence, its likeliest path), without keeping the paths.
+    pub fn viterbi_log_probability(&self, model: &Model) -> Result<f64> {
+        Ok(self.run(model, Goal::Trace(&Output::default()), false)?.log_likelihood)
     }
 }
 

@@ -36,9 +36,4 @@ impl Buffer {
     pub fn lanes(&self) -> &[Lanes] {
         if self.length == 0 { &[] } else { bytemuck::cast_slice(self.numbers()) }
     }
-
-    #[inline]
-    pub fn lanes_mut(&mut self) -> &mut [Lanes] {
-        if self.length == 0 { &mut [] } else { bytemuck::cast_slice_mut(self.numbers_mut()) }
-    }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use hmm_core::{Corpus, Result, Scores};
+use hmm_core::{Corpus, Packed, Packing, Result, Unseen};
 
 use crate::{Fit, Stop};
 
@@ -47,7 +47,8 @@ pub struct Fitted {
 
 impl Fitted {
     pub(super) fn new(fit: Fit, corpus: &Corpus, held_out: Option<f64>) -> Result<Self> {
-        let completed = Scores::new(corpus, fit.model.viterbi(corpus)?.log_probabilities).log_likelihood;
+        let packed = Packed::new(&fit.model, corpus, Packing { unseen: Unseen::Missing, ..Packing::default() })?;
+        let completed = packed.viterbi_log_probability(&fit.model)?;
         Ok(Self { icl: fit.bic() + 2.0 * fit.replication * (fit.log_likelihood - completed), fit, held_out })
     }
 
@@ -99,6 +100,12 @@ impl Selection {
         };
         candidates.sort_by(|a, b| key(a).0.cmp(&key(b).0).then(key(a).1.total_cmp(&key(b).1)));
         Self { candidates, criterion, notes: Vec::new() }
+    }
+
+    /// A full disk says nothing about a candidate, so it fails the whole selection.
+    pub(super) fn check(&self) -> Result<()> {
+        let mut errors = self.candidates.iter().filter_map(|candidate| candidate.outcome.as_ref().err());
+        errors.find(|error| error.is_fault()).map_or(Ok(()), |fault| Err(fault.clone()))
     }
 
     /// The best sound fit, if there is one.

@@ -20,7 +20,7 @@ fn measure(support: Support, has_zeros: bool) -> &'static str {
 fn check(choice: &Choice, columns: &[&Column]) -> Result<()> {
     let has_zeros = columns
         .iter()
-        .any(|column| matches!(column.values(), Values::Numbers(numbers) if numbers.values().contains(&0.0)));
+        .any(|column| matches!(column.values(), Values::Numbers(numbers) if numbers.values().chunks().any(|chunk| chunk.contains(&0.0))));
     let measures: Vec<_> =
         choice.families.iter().map(|family| (family.spec(), measure(family.support(), has_zeros))).collect();
     match measures.iter().find(|other| other.1 != measures[0].1) {

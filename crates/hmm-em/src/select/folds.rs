@@ -2,21 +2,22 @@
 
 use std::ops::Range;
 
-use hmm_core::{Corpus, Error, Model, Random, Result};
+use hmm_core::{Corpus, Error, Model, Packed, Packing, Random, Result, Store, memory};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
-use rayon::prelude::*;
 
 use crate::Fit;
 use crate::moves::soften;
 
 const MOST_FOLDS: usize = 100;
+/// Sequences are dealt into folds this many at a time.
+const DEALT_TOGETHER: usize = 1 << 16;
 
 pub(super) struct Folds<'a> {
     corpus: &'a Corpus,
     count: usize,
     /// Each sequence's fold, unless every sequence is cut into blocks instead.
-    of_sequence: Option<Vec<usize>>,
+    of_sequence: Option<Store<u8>>,
 }
 
 impl<'a> Folds<'a> {
@@ -30,8 +31,9 @@ impl<'a> Folds<'a> {
         if !whole && longest < count {
             return Err(Error::Corpus(format!("there is too little data for {count} folds")));
         }
-        let mut of_sequence: Vec<_> = (0..corpus.sequences()).map(|sequence| sequence % count).collect();
-        of_sequence.shuffle(&mut Random::seed_from_u64(seed));
+        let (mut of_sequence, mut random) =
+            (Store::collect((0..count as u8).cycle().take(corpus.sequences()))?, Random::seed_from_u64(seed));
+        of_sequence.edit(0..corpus.sequences(), DEALT_TOGETHER, |_, folds| folds.shuffle(&mut random))?;
         Ok(Self { corpus, count, of_sequence: whole.then_some(of_sequence) })
     }
 
@@ -45,37 +47,40 @@ impl<'a> Folds<'a> {
         }
     }
 
-    /// The stretches to train on, and those held out.
-    fn split(&self, fold: usize) -> [Vec<Range<usize>>; 2] {
-        let (mut training, mut held_out) = (Vec::new(), Vec::new());
-        for (sequence, rows) in (0..self.corpus.sequences()).map(|sequence| self.corpus.rows(sequence)).enumerate() {
-            let bound = |fold: usize| rows.start + rows.len() * fold / self.count;
-            let held = match &self.of_sequence {
-                Some(folds) if folds[sequence] == fold => rows.clone(),
-                Some(_) => rows.end..rows.end,
+    /// The rows of each sequence, and those of them that are held out.
+    fn split(&self, fold: usize) -> impl Iterator<Item = [Range<usize>; 2]> + Clone {
+        let (mut folds, count) = (self.of_sequence.as_ref().map(Store::iter), self.count);
+        self.corpus.spans().map(move |rows| {
+            let bound = |fold: usize| rows.start + rows.len() * fold / count;
+            let held = match folds.as_mut().and_then(Iterator::next) {
+                Some(own) if usize::from(own) == fold => rows.clone(),
+                Some(_) => 0..0,
                 None => bound(fold)..bound(fold + 1),
             };
-            if held.is_empty() {
-                training.push(rows);
-            } else {
-                training
-                    .extend([rows.start..held.start, held.end..rows.end].into_iter().filter(|rest| !rest.is_empty()));
-                held_out.push(held);
-            }
-        }
-        [training, held_out]
+            [rows.clone(), if held.is_empty() { rows.end..rows.end } else { held }]
+        })
     }
 
-    /// For each of the fits that `train` makes, the held-out log-likelihood summed over the folds.
-    pub fn score(&self, train: impl Fn(&Corpus) -> Vec<Result<Fit>> + Sync) -> Result<Vec<Result<f64>>> {
-        let of_fold = |fold: usize| {
-            let [training, held_out] = self.split(fold);
-            let (training, held_out) = (self.corpus.excerpt(&training)?, self.corpus.excerpt(&held_out)?);
-            let score =
-                |fit: Result<Fit>| Ok(self.for_new_data(&fit?.model, &training)?.score(&held_out)?.log_likelihood);
-            Ok(train(&training).into_iter().map(score).collect())
+    /// For each of the fits that `train` makes of a fold, in `bytes` of memory, the held-out log-likelihood summed
+    /// over the folds.
+    pub fn score(
+        &self,
+        bytes: usize,
+        train: impl Fn(usize, &Corpus) -> Vec<Result<Fit>> + Sync,
+    ) -> Result<Vec<Result<f64>>> {
+        let of_fold = |&fold: &usize| {
+            let rest = self.split(fold).flat_map(|[rows, held]| [rows.start..held.start, held.end..rows.end]);
+            let training = self.corpus.excerpt(rest.filter(|rows| !rows.is_empty()))?;
+            let held_out =
+                self.corpus.excerpt(self.split(fold).map(|[_, held]| held).filter(|rows| !rows.is_empty()))?;
+            let score = |fit: Result<Fit>| {
+                let model = self.for_new_data(&fit?.model, &training)?;
+                Packed::new(&model, &held_out, Packing::default())?.log_likelihood(&model)
+            };
+            Ok(train(fold, &training).into_iter().map(score).collect())
         };
-        let folds: Vec<Vec<Result<f64>>> = (0..self.count).into_par_iter().map(of_fold).collect::<Result<_>>()?;
+        let folds = memory::map_within(&Vec::from_iter(0..self.count), bytes, of_fold);
+        let folds: Vec<Vec<Result<f64>>> = folds.into_iter().collect::<Result<_>>()?;
         Ok((0..folds[0].len()).map(|index| folds.iter().map(|scores| scores[index].clone()).sum()).collect())
     }
 

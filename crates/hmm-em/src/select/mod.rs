@@ -9,12 +9,12 @@ use std::sync::Arc;
 
 pub use candidate::{Candidate, Criterion, Fitted, Selection};
 use hmm_core::emission::{Families, Family};
-use hmm_core::{Corpus, Error, Model, Result};
-use rayon::prelude::*;
+use hmm_core::{Corpus, Error, Model, Result, memory};
 
 use self::folds::Folds;
+use crate::checkpoint::{Identity, Step, resumable};
 use crate::trainer::Observer;
-use crate::{Fit, Group, Progress, Settings, Stop, Trainer};
+use crate::{Fit, Group, Progress, Settings, Stop, Trainer, footprint};
 
 /// The most combinations of family and state count.
 const MOST_CANDIDATES: usize = 2000;
@@ -98,11 +98,39 @@ impl Selector {
             _ => None,
         };
         let observer = &|progress: Progress| observer(Progress { searching: true, ..progress });
-        let of_form = |groups: &Vec<Group>| self.candidates(groups, corpus, folds.as_ref(), observer);
-        let mut selection = Selection::ranked(forms.par_iter().flat_map_iter(of_form).collect(), self.criterion);
-        if self.rough(corpus).tolerance != self.settings.tolerance {
-            selection = self.refine(selection, corpus, observer);
+        let template = |groups: &Vec<Group>, states| {
+            Trainer::mixed(Some(states), groups.clone()).with(self.settings.clone()).template(corpus)
+        };
+        let (mut bytes_to_keep, mut bytes_to_fit) = (0, 0);
+        for largest in forms.iter().filter_map(|groups| template(groups, *self.states.end()).ok()) {
+            // Sizes grow at least in proportion to the states.
+            bytes_to_keep += footprint::kept(&largest) * self.states.clone().sum::<usize>() / largest.states();
+            bytes_to_fit = footprint::fit(&largest).max(bytes_to_fit);
         }
+        let _lease = memory::reserve("comparing models of this size", bytes_to_keep + bytes_to_fit)?;
+        let job = Job { corpus, folds: folds.as_ref(), observer, bytes_to_fit };
+
+        let select = |step: &Step| {
+            let of_form = |groups: &Vec<Group>| {
+                let (family, templates) =
+                    (comparable::name(groups), self.states.clone().map(|states| template(groups, states)));
+                self.candidates(&family, &templates.collect::<Vec<_>>(), &job, &step.part(&family))
+            };
+            let selection =
+                Selection::ranked(memory::map_within(&forms, job.bytes_to_fit, of_form).concat(), self.criterion);
+            selection.check()?;
+            let is_rough = self.rough(corpus).tolerance != self.settings.tolerance;
+            let selection = if is_rough { self.refine(selection, &job, &step.part("refined")) } else { selection };
+            selection.check().map(|()| selection)
+        };
+        let identity = || {
+            let names: Vec<_> = forms.iter().map(|groups| comparable::name(groups)).collect();
+            Ok(Identity::new("select", corpus, &self.settings)
+                .with("states", format_args!("{}..{}", self.states.start(), self.states.end()))
+                .with("family", names.join("; "))
+                .with("criterion", format_args!("{:?}", self.criterion)))
+        };
+        let mut selection = rayon::scope(|_| resumable(self.settings.checkpoint.as_ref(), identity, select))?;
         selection.notes = folds.iter().map(Folds::describe).chain(selection.remarks(&self.states)).collect();
         Ok(selection)
     }
@@ -116,52 +144,67 @@ impl Selector {
     }
 
     /// One combination of families at every state count.
-    fn candidates(
-        &self,
-        groups: &[Group],
-        corpus: &Corpus,
-        folds: Option<&Folds>,
-        observer: &Observer,
-    ) -> Vec<Candidate> {
-        let template =
-            |states| Trainer::mixed(Some(states), groups.to_vec()).with(self.settings.clone()).template(corpus);
-        let templates: Vec<_> = self.states.clone().map(template).collect();
-        let ladder = |corpus: &Corpus| self.ladder(&templates, corpus, observer);
-        let (fits, held_out) = rayon::join(|| ladder(corpus), || folds.map(|folds| folds.score(ladder)));
+    fn candidates(&self, family: &str, templates: &[Result<Model>], job: &Job, step: &Step) -> Vec<Candidate> {
+        let fits = self.ladder(templates, job.corpus, &step.part("whole"), job.observer);
+        let of_fold = |fold: usize, part: &Corpus| self.ladder(templates, part, &step.part(fold), job.observer);
+        let held_out = job.folds.map(|folds| folds.score(job.bytes_to_fit, of_fold));
         let candidate = |(index, fit): (usize, Result<Fit>)| {
             let held_out =
                 held_out.as_ref().map(|scores| scores.as_ref().map_err(Clone::clone)?[index].clone()).transpose();
-            let outcome = fit.and_then(|fit| Fitted::new(fit, corpus, held_out?));
-            Candidate { family: comparable::name(groups), states: self.states.start() + index, outcome }
+            let outcome = fit.and_then(|fit| Fitted::new(fit, job.corpus, held_out?));
+            Candidate { family: family.into(), states: self.states.start() + index, outcome }
         };
         fits.into_iter().enumerate().map(candidate).collect()
     }
 
     /// Fits the templates in turn, each also starting from the fit before it with one state split in two.
-    fn ladder(&self, templates: &[Result<Model>], corpus: &Corpus, observer: &Observer) -> Vec<Result<Fit>> {
+    fn ladder(
+        &self,
+        templates: &[Result<Model>],
+        corpus: &Corpus,
+        step: &Step,
+        observer: &Observer,
+    ) -> Vec<Result<Fit>> {
         let mut fits: Vec<Result<Fit>> = Vec::new();
         for template in templates {
             let smaller = fits.last().and_then(|fit| fit.as_ref().ok()).map(|fit| fit.model.clone());
             let trainer = template
                 .clone()
                 .map(|template| Trainer::from_template(template).with(self.rough(corpus)).growing(smaller));
-            fits.push(trainer.and_then(|trainer| trainer.fit_observed(corpus, observer)));
+            fits.push(trainer.and_then(|trainer| trainer.train(corpus, None, &step.part(fits.len()), observer)));
         }
         fits
     }
 
     /// Takes the contenders on to the full tolerance.
-    fn refine(&self, mut selection: Selection, corpus: &Corpus, observer: &Observer) -> Selection {
+    fn refine(
+        &self,
+        selection: Selection,
+        &Job { corpus, observer, bytes_to_fit, .. }: &Job,
+        step: &Step,
+    ) -> Selection {
         let Some(best) = selection.winner().map(|winner| winner.value(self.criterion)) else { return selection };
         let margin = CONTENDING + 10.0 * ROUGH_TOLERANCE * corpus.sample_size();
-        selection.candidates.par_iter_mut().for_each(|candidate| {
+        let refine = |candidate: &Candidate| {
             let contends =
                 |fitted: &&Fitted| fitted.fit.stop == Stop::Converged && fitted.value(self.criterion) < best + margin;
-            if let Some(fitted) = candidate.outcome.as_ref().ok().filter(contends) {
-                let refined = Trainer::resume(&fitted.fit, &self.settings, corpus, observer);
-                candidate.outcome = refined.and_then(|fit| Fitted::new(fit, corpus, fitted.held_out));
+            let Some(fitted) = candidate.outcome.as_ref().ok().filter(contends) else { return candidate.clone() };
+            let step = step.part(&candidate.family).part(candidate.states);
+            let refined = Trainer::resume(&fitted.fit, &self.settings, corpus, &step, observer);
+            Candidate {
+                outcome: refined.and_then(|fit| Fitted::new(fit, corpus, fitted.held_out)),
+                ..candidate.clone()
             }
-        });
-        Selection::ranked(selection.candidates, self.criterion)
+        };
+        Selection::ranked(memory::map_within(&selection.candidates, bytes_to_fit, refine), self.criterion)
     }
+}
+
+/// What all candidates share.
+struct Job<'a> {
+    corpus: &'a Corpus,
+    folds: Option<&'a Folds<'a>>,
+    observer: &'a Observer<'a>,
+    /// The memory that the largest fit takes.
+    bytes_to_fit: usize,
 }

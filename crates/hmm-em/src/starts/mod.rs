@@ -3,46 +3,23 @@
 
 mod kmeans;
 mod points;
-
-use std::ops::Range;
+mod sample;
 
 use hmm_core::emission::{Estimator, Factor, Moments};
+use hmm_core::memory::{self, Lease};
 use hmm_core::{Codes, Column, Corpus, Model, Packed, Packing, Parameter, Random, Result, Symbols, Unseen, Values};
 use rand::{RngExt, SeedableRng};
 
 use self::points::{Items, Space};
+pub(crate) use self::sample::sample;
+use self::sample::thinned;
 use crate::maximise::Rules;
 use crate::moves::soften;
 use crate::template::filled;
 use crate::{Expectations, Topology};
 
-/// Stretches of the corpus, spread evenly over it, that hold about `rows` observations; `None` if that is over half.
-pub(crate) fn sample(corpus: &Corpus, rows: usize, random: &mut Random) -> Result<Option<Corpus>> {
-    /// Enough stretches to fill the lanes twice.
-    const FEWEST: usize = 32;
-    let total = corpus.observations();
-    if total <= 2 * rows {
-        return Ok(None);
-    }
-    let longest = rows / FEWEST;
-    let typical = (total / corpus.sequences()).min(longest);
-    let (mut stretches, mut taken): (Vec<Range<usize>>, _) = (Vec::new(), 0);
-    let mut next = 0;
-    while next < total {
-        // Skips ahead to keep the share of rows taken constant, on average.
-        let due = ((taken as f64 + random.random::<f64>() * typical as f64) / rows as f64 * total as f64) as usize;
-        let row = due.max(next);
-        if row >= total {
-            break;
-        }
-        let sequence = corpus.rows(corpus.place(row).sequence);
-        let first = if sequence.len() <= longest { sequence.start } else { row.min(sequence.end - longest).max(next) };
-        next = sequence.end.min(first + longest);
-        taken += next - first;
-        stretches.push(first..next);
-    }
-    corpus.excerpt(&stretches).map(Some)
-}
+/// The most values that a start is made from, where labels or a topology leave no room for a smaller sample.
+const MOST_VALUES: usize = 1 << 19;
 
 /// Proposes starts for one template on one corpus.
 pub(crate) struct Proposer<'a> {
@@ -55,33 +32,53 @@ pub(crate) struct Proposer<'a> {
     /// Each row's known state plus 1, or 0.
     known: Option<Vec<u32>>,
     space: Space,
+    /// Whether the labels leave nothing for further starts to vary.
+    pub fully_labelled: bool,
+    /// The memory that each proposal takes while it is made.
+    pub bytes_to_propose: usize,
+    _lease: Lease,
 }
 
 impl<'a> Proposer<'a> {
     pub fn new(template: &'a Model, packed: &Packed, rules: &Rules, topology: Topology, seed: u64) -> Result<Self> {
         let (whole, mut random) = (packed.corpus(), Random::seed_from_u64(seed));
-        let mut corpus = Corpus::new(packed.columns().cloned().collect(), whole.lengths())?;
-        let known = whole.labels().map(|labels| {
-            let state_of = |label: &String| (0..template.states()).position(|state| template.name(state) == *label);
+        let (states, columns) = (template.states(), packed.columns().count());
+        let symbols: usize = template.factors().iter().map(|factor| factor.schema().symbols.len()).sum();
+        let part = match whole.labels().is_none() && topology == Topology::Ergodic {
+            true => sample(
+                whole,
+                (100 * states).max(if symbols > 0 { 16_384.max(50 * symbols) } else { 1024 }),
+                &mut random,
+            )?,
+            false => thinned(whole, (100 * states).max(MOST_VALUES / columns))?,
+        };
+        let part = part.as_ref().unwrap_or(whole);
+        let own = packed.columns().map(|column| part.column(column.name()).cloned()).collect::<Result<_>>()?;
+        let corpus = Corpus::new(own, part.lengths())?;
+        let bytes_to_propose = corpus.observations() * (16 + 8 * columns) + 256 * symbols;
+        let lease = memory::reserve("choosing starts", corpus.observations() * (4 + 12 * columns) + bytes_to_propose)?;
+        let corpus = corpus.loaded();
+        let known = part.labels().map(|labels| {
+            let state_of = |label: &String| (0..states).position(|state| template.name(state) == *label);
             let states: Vec<_> =
                 labels.alphabet().iter().map(|label| state_of(label).map_or(0, |state| state as u32 + 1)).collect();
-            (0..whole.observations())
-                .map(|row| labels.codes().get(row).checked_sub(1).map_or(0, |label| states[label as usize]))
-                .collect()
+            labels.codes().iter().map(|code| code.checked_sub(1).map_or(0, |label| states[label as usize])).collect()
         });
-        if known.is_none() && topology == Topology::Ergodic {
-            let symbols: usize = template.factors().iter().map(|factor| factor.schema().symbols.len()).sum();
-            let rows = (100 * template.states()).max(if symbols > 0 { 16_384.max(50 * symbols) } else { 1024 });
-            corpus = sample(&corpus, rows, &mut random)?.unwrap_or(corpus);
-        }
+        let fully_labelled = known.is_some() && rules.estimator.counting;
         let rules = Rules { estimator: Estimator::default(), stationary: false, scales: rules.scales.clone() };
         let space = Space::new(&corpus, &rules.scales.concat(), template.states());
-        Ok(Self { template, rules, topology, seed, corpus, known, space })
-    }
-
-    /// Whether the labels leave nothing for further starts to vary.
-    pub fn is_fully_labelled(&self) -> bool {
-        self.known.as_ref().is_some_and(|known| !known.contains(&0))
+        Ok(Self {
+            template,
+            rules,
+            topology,
+            seed,
+            corpus,
+            known,
+            space,
+            fully_labelled,
+            bytes_to_propose,
+            _lease: lease,
+        })
     }
 
     /// Start number `index`. Successive ones take turns among ways to divide the observations.
@@ -89,7 +86,7 @@ impl<'a> Proposer<'a> {
         let mut random = Random::seed_from_u64(self.seed ^ (index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
         let states = self.template.states();
         let (mut division, block) = match self.topology {
-            _ if self.is_fully_labelled() => (vec![0; self.corpus.observations()], 1),
+            _ if self.fully_labelled => (vec![0; self.corpus.observations()], 1),
             Topology::Ergodic => {
                 let items = Items::new(&self.space, &self.corpus, index, states, &mut random);
                 (items.divide(states, index, &mut random), items.block)
@@ -162,7 +159,7 @@ fn moments(column: &Column, scale: f64, division: &[u32], states: usize) -> Opti
     let Values::Numbers(numbers) = column.values() else { return None };
     // Count, first value, and sums of deviations from it and of their squares. Entry 0 is for unassigned rows.
     let mut sums = vec![[0.0; 4]; states + 1];
-    for (&x, &state) in numbers.values().iter().zip(division).filter(|(x, _)| !x.is_nan()) {
+    for (x, &state) in numbers.values().iter().zip(division).filter(|(x, _)| !x.is_nan()) {
         let [count, origin, sum, squares] = &mut sums[state as usize];
         *origin = if *count == 0.0 { x } else { *origin };
         *count += 1.0;

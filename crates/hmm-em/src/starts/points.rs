@@ -23,10 +23,10 @@ impl Space {
     pub fn new(corpus: &Corpus, scales: &[f64], states: usize) -> Self {
         let standardise = |(column, &scale): (&hmm_core::Column, &f64)| {
             let Values::Numbers(numbers) = column.values() else { return None };
-            let mut present: Vec<_> = numbers.values().iter().copied().filter(|x| !x.is_nan()).collect();
+            let mut present: Vec<_> = numbers.values().iter().filter(|x| !x.is_nan()).collect();
             let centre = median(&mut present).unwrap_or(0.0);
             // The clamp keeps squares finite in single precision.
-            let standard = |x: &f64| if x.is_nan() { 0.0 } else { ((x - centre) / scale).clamp(-1e6, 1e6) as f32 };
+            let standard = |x: f64| if x.is_nan() { 0.0 } else { ((x - centre) / scale).clamp(-1e6, 1e6) as f32 };
             Some(numbers.values().iter().map(standard).collect())
         };
         Self {
@@ -64,7 +64,7 @@ impl Items {
         let mut placed: Vec<_> =
             symbols.map(|symbols| (symbols, place(symbols, corpus, space.projections, by_context, random))).collect();
         if let (1, 1, Some((symbols, _))) = (block, corpus.columns().len(), placed.first()) {
-            let of_row = (0..rows).map(|row| symbols.codes().get(row)).collect();
+            let of_row = symbols.codes().iter().collect();
             return Self { points: placed.remove(0).1, of_row, block };
         }
 
@@ -73,7 +73,7 @@ impl Items {
         let dimension =
             per_number * space.numbers.len() + placed.iter().map(|(_, points)| points.dimension).sum::<usize>();
         let (mut coordinates, mut of_row) = (Vec::with_capacity(rows / block * dimension), Vec::with_capacity(rows));
-        for sequence in (0..corpus.sequences()).map(|sequence| corpus.rows(sequence)) {
+        for sequence in corpus.spans() {
             for rows in sequence.clone().step_by(block).map(|first| first..sequence.end.min(first + block)) {
                 let share = 1.0 / rows.len() as f32;
                 of_row.resize(rows.end, (coordinates.len() / dimension) as u32);
@@ -125,7 +125,7 @@ fn place(symbols: &Symbols, corpus: &Corpus, projections: usize, by_context: boo
         average.iter_mut().zip(point).for_each(|(sum, x)| *sum += x * count as f32 / codes.len() as f32);
     }
     let mut contexts = vec![0.0_f32; size * 2 * projections];
-    for rows in (0..corpus.sequences()).map(|sequence| corpus.rows(sequence)) {
+    for rows in corpus.spans() {
         for (before, after) in
             (rows.start + 1..rows.end).map(|row| (codes.get(row - 1) as usize, codes.get(row) as usize))
         {

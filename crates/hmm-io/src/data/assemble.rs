@@ -1,19 +1,21 @@
 //! Joins blocks into a dataset.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 use std::path::Path;
 
-use hmm_core::{Column, Corpus, Values};
+use hmm_core::{Column, Corpus, Store, Symbols, Values};
 
-use super::block::{Block, Cells, Lines};
-use super::dataset::{Dataset, Origin, Source};
+use super::block::{Block, Lines};
+use super::columns::Growing;
+use super::dataset::Dataset;
 use super::error::{Fault, Result};
+use super::grouping::{Grouped, Grouper};
 use super::head::Head;
+use super::origin::{Origin, Source};
 use super::plan::Plan;
-use super::schema::{Field, Role, Schema};
-use super::sequences::Sequencer;
-use super::strings::Strings;
+use super::rearrange::{Order, Rows};
+use super::schema::{Role, Schema};
+use super::texts::Texts;
 use super::time::{self, Moment};
 use super::{DataError, ReadOptions, input, labels, records};
 
@@ -23,19 +25,15 @@ pub struct Assembler<'a> {
     symbolic: &'a [usize],
     schema: Option<Schema>,
     rows: usize,
-    columns: Vec<Cells>,
-    times: Vec<Moment>,
+    columns: Vec<Growing>,
+    times: Store<Moment>,
     /// The column of those times, and whether it is to order the rows.
     time_column: Option<(String, bool)>,
-    sequencer: Sequencer,
-    lengths: Vec<usize>,
-    /// The sequence and length of each run of rows, in the order read.
-    runs: Vec<(usize, usize)>,
-    /// The number of sequences before the current file.
-    earlier_sequences: usize,
-    spans_files: bool,
+    grouper: Grouper,
+    /// The current file's last mark.
+    lines: Lines,
     origin: Origin,
-    records: Strings,
+    records: Texts,
     formulas: usize,
     empty_rows: usize,
     notes: Vec<String>,
@@ -55,7 +53,7 @@ impl<'a> Assembler<'a> {
             Some(schema) => schema,
             None => {
                 let schema = Schema::new(&mut head, options, self.symbolic)?;
-                self.columns = schema.fields.iter().map(Field::empty).collect();
+                self.columns = schema.fields.iter().map(|field| Growing::like(&field.empty())).collect();
                 self.schema.insert(schema)
             }
         };
@@ -66,10 +64,10 @@ impl<'a> Assembler<'a> {
         if let Some(column) = plan.time.filter(|_| self.time_column.as_ref().is_none_or(|(_, sorts)| !sorts)) {
             self.time_column = Some((plan.names[column].clone(), plan.sorts));
         }
-        self.sequencer.switch(&plan.first_name(path, options), false);
-        self.earlier_sequences = self.lengths.len();
-        let lines = Lines::new(plan.sequence_per_line);
-        self.origin.sources.push(Source { file, format: plan.format, first_row: self.rows, lines });
+        self.grouper.sequencer.switch(&plan.first_name(path, options), false);
+        let lines_hold_sequences = plan.sequence_per_line;
+        self.lines = Lines::new(lines_hold_sequences);
+        self.origin.sources.push(Source { file, format: plan.format, first_row: self.rows, lines_hold_sequences });
         Ok(plan)
     }
 
@@ -77,29 +75,24 @@ impl<'a> Assembler<'a> {
         block.fault.take().map_or(Ok(()), Err)?;
         self.columns.iter_mut().zip(&block.columns).try_for_each(|(cells, more)| cells.append(more))?;
         if !block.times.is_empty() {
-            self.times.resize(self.rows, time::UNKNOWN);
-            self.times.extend(&block.times);
+            self.pad_times()?;
+            self.times.append(&block.times)?;
         }
-        self.sequencer.assign(&block, |stretch| {
-            if stretch.step == 0 {
-                self.lengths.push(0);
-                self.origin.names.push(stretch.name);
-            }
-            self.spans_files |= stretch.sequence < self.earlier_sequences;
-            self.lengths[stretch.sequence] += stretch.rows.len();
-            match self.runs.last_mut() {
-                Some((sequence, length)) if *sequence == stretch.sequence => *length += stretch.rows.len(),
-                _ => self.runs.push((stretch.sequence, stretch.rows.len())),
-            }
-        });
-        if let Some(source) = self.origin.sources.last_mut() {
-            source.lines.append(&block.lines, self.rows);
-        }
-        self.records.append(&block.records);
+        self.grouper.push(&block)?;
+        let known = self.lines.marks.len();
+        block.lines.marks.iter().for_each(|&[row, line]| self.lines.mark(self.rows + row, line));
+        self.origin.marks.append(&self.lines.marks[known..])?;
+        self.lines.marks.drain(..self.lines.marks.len().saturating_sub(1));
+        self.records.append(&block.records)?;
         self.formulas += block.formulas;
         self.empty_rows += block.empty_rows;
         self.rows += block.rows;
         Ok(())
+    }
+
+    /// Rows from files without times have unknown ones.
+    fn pad_times(&mut self) -> hmm_core::Result<()> {
+        self.times.extend(std::iter::repeat_n(time::UNKNOWN, self.rows - self.times.len()))
     }
 
     pub fn end_file(&self) -> Result<()> {
@@ -109,28 +102,30 @@ impl<'a> Assembler<'a> {
 
     pub fn finish(mut self, options: &ReadOptions) -> Result<Dataset, DataError> {
         let mut schema = self.schema.take().ok_or_else(|| DataError::Options("no data was given".into()))?;
-        let ends = self.lengths.iter().scan(0, |end, length| Some(std::mem::replace(end, *end + length)..*end));
-        let sequences: Vec<Range<usize>> = ends.collect();
-        self.gather(&sequences);
-        self.order_by_time(&sequences)?;
+        self.grouper.sequencer.switch("", false);
+        let empty_sequences = self.grouper.sequencer.empty;
+        let Grouped { names, lengths, order, spans_files } =
+            std::mem::take(&mut self.grouper).finish(|row| self.origin.file_of(row))?;
+        (self.origin.names, self.origin.order) = (names, order);
+        self.order_by_time(&lengths)?;
 
         let (mut observed, mut labels, mut weights, mut classes) = (Vec::new(), None, None, None);
         for (field, cells) in schema.fields.iter().zip(std::mem::take(&mut self.columns)) {
-            let column = self.origin.arrange(cells.into_column(&field.name));
+            let column = cells.into_column(&field.name, &self.origin.order)?;
             match (field.role, column.values()) {
                 (Role::Observed, _) => observed.push(column),
                 (Role::Labels, Values::Symbols(symbols)) => labels = Some(symbols.clone()),
                 (_, Values::Symbols(symbols)) => {
-                    let found = self.per_sequence(&column, &sequences, "a class", |row| symbols.get(row))?;
-                    classes = Some(found.into_iter().map(String::from).collect());
+                    let indices = self.per_sequence(&column, &lengths, "a class")?;
+                    let codes = indices.iter().map(|index| index as u32 + 1);
+                    classes = Some(Symbols::collect(symbols.alphabet().clone(), codes)?);
                 }
-                (_, Values::Numbers(numbers)) => {
-                    let weight = |row: usize| Some(numbers.values()[row]).filter(|&weight| weight >= 0.0);
-                    weights = Some(self.per_sequence(&column, &sequences, "a weight of at least 0", weight)?);
+                (_, Values::Numbers(_)) => {
+                    weights = Some(self.per_sequence(&column, &lengths, "a weight of at least 0")?)
                 }
             }
         }
-        let mut corpus = Corpus::new(observed, self.lengths.iter().copied())?;
+        let mut corpus = Corpus::new(observed, lengths.iter())?;
         if let (None, Some(path)) = (&labels, &options.labels) {
             labels = Some(labels::read(Path::new(path), &corpus, &self.origin, schema.tokens)?);
         }
@@ -138,14 +133,15 @@ impl<'a> Assembler<'a> {
             corpus = corpus.with_labels(labels)?;
         }
         if let Some(weights) = weights {
-            corpus = corpus.with_weights(weights)?;
+            corpus = corpus.with_stored_weights(weights)?;
         }
-        if self.records.len() != self.rows {
+        if self.records.rows() != self.rows {
+            self.records = Texts::default();
             (schema.own_columns, schema.numbered) = (Vec::new(), true);
             let is_shown = options.keep_records && !options.verbatim;
             self.formulas = if is_shown { corpus.columns().iter().map(formulas).sum() } else { 0 };
         }
-        self.note_counts();
+        self.note_counts(spans_files, empty_sequences);
         Ok(Dataset {
             corpus,
             groups: schema.groups.clone(),
@@ -155,39 +151,28 @@ impl<'a> Assembler<'a> {
             classes,
             notes: self.notes,
             schema,
+            records: self.origin.order.arrange(self.records)?,
             origin: self.origin,
-            records: self.records,
             verbatim: options.verbatim,
         })
     }
 
-    /// Brings the rows of interleaved sequences together.
-    fn gather(&mut self, sequences: &[Range<usize>]) {
-        if self.runs.len() > sequences.len() {
-            let mut next: Vec<usize> = sequences.iter().map(|rows| rows.start).collect();
-            let mut order = vec![0; self.rows];
-            let owners = self.runs.drain(..).flat_map(|(sequence, length)| std::iter::repeat_n(sequence, length));
-            for (row, sequence) in owners.enumerate() {
-                order[next[sequence]] = row;
-                next[sequence] += 1;
-            }
-            self.origin.order = Some(order);
-        }
-    }
-
     /// Sorts by the time column, or checks that a column of dates runs forwards.
-    fn order_by_time(&mut self, sequences: &[Range<usize>]) -> Result<(), DataError> {
+    fn order_by_time(&mut self, lengths: &Store<usize>) -> Result<(), DataError> {
         let Some((column, sorts)) = self.time_column.take() else { return Ok(()) };
-        let mut times = std::mem::take(&mut self.times);
-        times.resize(self.rows, time::UNKNOWN);
+        self.pad_times()?;
+        let times = self.origin.order.arrange(std::mem::take(&mut self.times))?;
         if sorts {
-            let order: Vec<usize> = (0..self.rows).map(|row| self.origin.row_as_read(row)).collect();
-            let sorted = time::sort(&times, &order, sequences);
-            let sorted = sorted.map_err(|cause| self.origin.locate_cell(0, &column).error(cause))?;
-            if sorted != order {
-                self.origin.order = Some(sorted);
+            let refuse =
+                |cause| self.origin.locate_cell(0, &column).error(format!("{cause}; write them as 2024-01-31"));
+            let sort = |reading| time::sort(&times, reading, self.origin.order.rows_as_read(), lengths);
+            let mut sorted = time::readings(&times).into_iter().map(sort);
+            let first = sorted.next().ok_or_else(|| refuse("some dates have the day first and some the month"))??;
+            if sorted.next().transpose()?.is_some_and(|second| second != first) {
+                return Err(refuse("the dates' order depends on whether the day or the month is first"));
             }
-        } else if let Some(setback) = time::setback(&times, sequences, |row| self.origin.row_as_read(row)) {
+            self.origin.order = Order::new(first);
+        } else if let Some(setback) = time::setback(&times, lengths) {
             let location = self.origin.locate_cell(setback.row, &column);
             let remedy = format!("pass --time {column} to put the rows in order");
             if setback.is_the_rule {
@@ -198,32 +183,29 @@ impl<'a> Assembler<'a> {
         Ok(())
     }
 
-    /// The one value that a column has in each sequence.
-    fn per_sequence<T: PartialEq>(
-        &self,
-        column: &Column,
-        sequences: &[Range<usize>],
-        what: &str,
-        value: impl Fn(usize) -> Option<T>,
-    ) -> Result<Vec<T>, DataError> {
-        let refuse = |row, cause: String| self.origin.locate_cell(row, column.name()).error(cause);
-        let of_sequence = |rows: &Range<usize>| {
-            let first = value(rows.start).ok_or_else(|| refuse(rows.start, format!("the sequence needs {what}")))?;
-            match rows.clone().find(|&row| value(row).as_ref() != Some(&first)) {
-                Some(row) => Err(refuse(row, "the value changes within a sequence; is --sequence right?".into())),
-                None => Ok(first),
+    /// The one number of at least 0, or index of a symbol, that a column has in each sequence.
+    fn per_sequence(&self, column: &Column, lengths: &Store<usize>, what: &str) -> Result<Store<f64>, DataError> {
+        let refuse = |row, cause: String| Err(self.origin.locate_cell(row, column.name()).error(cause));
+        let (mut values, mut found) = (column.as_numbers().enumerate(), Store::default());
+        for length in lengths.iter() {
+            let (row, first) = values.next().unwrap_or_default();
+            if first.is_nan() || first < 0.0 {
+                return refuse(row, format!("the sequence needs {what}"));
             }
-        };
-        sequences.iter().map(of_sequence).collect()
+            if let Some((row, _)) = values.by_ref().take(length - 1).find(|&(_, value)| value != first) {
+                return refuse(row, "the value changes within a sequence; is --sequence right?".into());
+            }
+            found.push(first)?;
+        }
+        Ok(found)
     }
 
-    fn note_counts(&mut self) {
-        if self.spans_files {
+    fn note_counts(&mut self, spans_files: bool, empty_sequences: usize) {
+        if spans_files {
             self.notes.push("rows with the same sequence id in different files are joined into one sequence".into());
         }
-        self.sequencer.switch("", false);
         let counts = [
-            ("sequences left out for having no observations", self.sequencer.empty),
+            ("sequences left out for having no observations", empty_sequences),
             ("rows of empty cells read as missing observations (--blank-lines skip drops them)", self.empty_rows),
             ("cells given a leading ' so that spreadsheets do not run them (--verbatim keeps them)", self.formulas),
         ];

@@ -1,9 +1,8 @@
 //! Parsed rows: what every format produces, and what a corpus is put together from.
 
-use hmm_core::{Codes, Column, Symbols, limits, with_codes};
+use hmm_core::Codes;
 
-use super::cell::composed;
-use super::error::{Fault, Result};
+use super::error::Fault;
 use super::strings::{Dictionary, Strings};
 use super::time::Moment;
 
@@ -55,13 +54,15 @@ impl Block {
     }
 }
 
+/// A row, and the line that it is on.
+pub type Mark = [usize; 2];
+
 /// The line of each row, stored only where it does not follow from the row before.
 #[derive(Clone, Debug, Default)]
 pub struct Lines {
     /// Whether a line holds a whole sequence, not one row.
     pub hold_sequences: bool,
-    /// Pairs of row and line.
-    marks: Vec<(usize, usize)>,
+    pub marks: Vec<Mark>,
 }
 
 impl Lines {
@@ -69,66 +70,27 @@ impl Lines {
         Self { hold_sequences, marks: Vec::new() }
     }
 
-    fn follow(&self, (marked_row, line): (usize, usize), row: usize) -> usize {
-        if self.hold_sequences { line } else { line + (row - marked_row) }
-    }
-
     #[inline]
     pub fn mark(&mut self, row: usize, line: usize) {
-        if self.marks.last().is_none_or(|&mark| self.follow(mark, row) != line) {
-            self.marks.push((row, line));
+        if self.marks.last().is_none_or(|&mark| follow(mark, row, self.hold_sequences) != line) {
+            self.marks.push([row, line]);
         }
     }
 
-    pub fn append(&mut self, other: &Self, first_row: usize) {
-        other.marks.iter().for_each(|&(row, line)| self.mark(first_row + row, line));
-    }
-
-    /// The row's line and, if that holds a sequence, its position there.
-    pub fn find(&self, row: usize) -> Option<(usize, Option<usize>)> {
-        let mark = *self.marks[..self.marks.partition_point(|mark| mark.0 <= row)].last()?;
-        Some((self.follow(mark, row), self.hold_sequences.then_some(row - mark.0 + 1)))
+    /// The last mark up to this row.
+    pub fn find(&self, row: usize) -> Option<Mark> {
+        self.marks[..self.marks.partition_point(|mark| mark[0] <= row)].last().copied()
     }
 }
 
-/// A growing column.
+/// The line of a row that comes after a mark and before the next.
+#[inline]
+pub fn follow([marked_row, line]: Mark, row: usize, lines_hold_sequences: bool) -> usize {
+    if lines_hold_sequences { line } else { line + (row - marked_row) }
+}
+
+/// A block's share of a column.
 pub enum Cells {
     Numbers(Vec<f64>),
     Symbols(Dictionary, Codes),
-}
-
-impl Cells {
-    /// Appends a column of the same kind, translating its codes.
-    pub fn append(&mut self, other: &Self) -> Result<()> {
-        match (self, other) {
-            (Self::Numbers(values), Self::Numbers(more)) => values.extend_from_slice(more),
-            (Self::Symbols(dictionary, codes), Self::Symbols(local, more)) => {
-                let present = local.strings().iter().map(|symbol| dictionary.code(&composed(symbol)));
-                let global: Vec<u32> = [0].into_iter().chain(present).collect();
-                let size = dictionary.strings().len();
-                limits::check("symbols", size, limits::MAX_SYMBOLS).map_err(Fault::new)?;
-                with_codes!(more, more => codes.extend(size as u32, more.iter().map(|&code| global[code as usize])));
-            }
-            _ => unreachable!("all blocks follow one schema"),
-        }
-        Ok(())
-    }
-
-    /// The finished column. Its alphabet is sorted: as numbers if all symbols are integers, otherwise by bytes.
-    pub fn into_column(self, name: &str) -> Column {
-        let (dictionary, mut codes) = match self {
-            Self::Numbers(values) => return Column::numbers(name, values),
-            Self::Symbols(dictionary, codes) => (dictionary, codes),
-        };
-        let mut sorted: Vec<(&str, usize)> = dictionary.strings().iter().zip(1..).collect();
-        sorted.sort_unstable();
-        if sorted.iter().all(|(symbol, _)| symbol.parse::<i128>().is_ok()) {
-            sorted.sort_by_cached_key(|(symbol, _)| symbol.parse::<i128>().ok());
-        }
-        let mut rank = vec![0; sorted.len() + 1];
-        sorted.iter().zip(1_u32..).for_each(|(&(_, code), position)| rank[code] = position);
-        with_codes!(&mut codes, codes => codes.iter_mut().for_each(|code| *code = rank[*code as usize] as _));
-        let alphabet: Vec<String> = sorted.into_iter().map(|(symbol, _)| symbol.to_owned()).collect();
-        Column::symbols(name, Symbols::new(alphabet, codes))
-    }
 }

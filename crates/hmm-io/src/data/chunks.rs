@@ -9,6 +9,7 @@ use std::mem;
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use hmm_core::memory;
 use memchr::{memchr_iter, memrchr};
 use rayon::prelude::*;
 
@@ -19,6 +20,8 @@ use super::input::Stream;
 
 /// Small enough that a chunk and its block stay in a core's cache.
 const CHUNK_BYTES: usize = 1 << 19;
+/// The most memory that a byte of text is likely to take, with the block that it becomes.
+const EXPANSION: usize = 8;
 /// The longest line of a table, or word of a text.
 const MAX_LINE_BYTES: usize = 1 << 27;
 /// The longest record that runs over several lines.
@@ -98,6 +101,8 @@ impl Chunker {
         } else {
             // Doubling keeps the search for the end of a very long line linear.
             let wanted = CHUNK_BYTES.max(start);
+            memory::reserve("a line this long", if start > CHUNK_BYTES { EXPANSION * start } else { 0 })
+                .map_err(|error| Fault::from(error).on_line(*line))?;
             bytes.reserve(wanted);
             *last = self.stream.by_ref().take(wanted as u64).read_to_end(bytes)? < wanted;
         }
@@ -198,7 +203,8 @@ pub fn parse_all(
     if let Some(only) = batch.pop_if(|chunk| chunk.last) {
         return sink(carry.accept(only, None, parser)?);
     }
-    let batch_size = 4 * rayon::current_num_threads();
+    // Each chunk in a batch stands for one that is being read, one being parsed and one being consumed.
+    let (batch_size, _lease) = memory::admit((1 + 2 * EXPANSION) * CHUNK_BYTES, 4 * rayon::current_num_threads());
     let mut parsed = Vec::new();
     while !(batch.is_empty() && parsed.is_empty()) {
         let consume = || parsed.into_iter().try_for_each(|(guess, chunk)| sink(carry.accept(chunk, guess, parser)?));

@@ -122,6 +122,12 @@ impl fmt::Display for Fault {
     }
 }
 
+impl From<hmm_core::Error> for Fault {
+    fn from(error: hmm_core::Error) -> Self {
+        Self::new(error)
+    }
+}
+
 impl From<std::io::Error> for Fault {
     fn from(error: std::io::Error) -> Self {
         Self::new(format_args!("cannot be read: {error}"))

@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use super::block::{Block, Cells};
 use super::cell::composed;
 use super::chunks::{Carry, Chunker};
-use super::dataset::{Source, name_or_index};
+use super::dataset::name_or_index;
 use super::error::{Fault, Result};
 use super::formats::{self, Parser};
 use super::input::{self, Stream};
+use super::origin::Source;
 use super::plan::Plan;
 use super::records::{number_text, write_place, write_row};
 use super::schema::Schema;
@@ -146,22 +147,19 @@ impl Live {
 
     fn enqueue(&mut self, mut block: Block) {
         self.fault = block.fault.take();
-        let lines = std::mem::take(&mut block.lines);
-        let source = Source { file: input::name(&self.path), format: self.schema.format, first_row: 0, lines };
+        let (file, format) = (input::name(&self.path), self.schema.format);
+        let source = Source { file, format, first_row: 0, lines_hold_sequences: block.lines.hold_sequences };
         let observed = &block.columns[..self.schema.observed().count()];
-        let mut backwards = None;
-        self.sequencer.assign(&block, |stretch| {
+        let in_order = self.sequencer.assign(&block, |stretch| {
             let name = name_or_index(stretch.name, stretch.sequence);
             for (row, step) in stretch.rows.zip(stretch.step..) {
+                let location = source.locate(row, block.lines.find(row), &name, step);
                 if block
                     .times
                     .get(row)
                     .is_some_and(|&time| self.trends.entry(stretch.sequence).or_default().runs_backwards(time))
                 {
-                    backwards = backwards.take().or_else(|| Some(source.locate(row, &name, step)));
-                }
-                if backwards.is_some() {
-                    return;
+                    return Err(location.line.unwrap_or_default());
                 }
                 let values: Vec<Value> = observed.iter().map(|cells| Value::new(cells, row)).collect();
                 let mut record = Vec::new();
@@ -173,11 +171,12 @@ impl Live {
                 } else {
                     record.extend_from_slice(block.records.get(row).as_bytes());
                 }
-                let (sequence, location) = (stretch.sequence, source.locate(row, &name, step));
+                let sequence = stretch.sequence;
                 self.ready.push_back(Observation { sequence, name: name.to_string(), step, values, record, location });
             }
+            Ok(())
         });
-        if let Some(line) = backwards.map(|location| location.line.unwrap_or_default()) {
+        if let Err(line) = in_order {
             self.fault = Some(Fault::new(format_args!(
                 "the dates run backwards at line {line}; --time COLUMN sorts them, once all rows have arrived"
             )));

@@ -7,26 +7,32 @@
 //!
 //! The first lines of a file (its *head*) settle its dialect and columns, and matching them with the options gives
 //! a *plan*. The rest is cut into *chunks*, parsed in parallel into self-contained *blocks* of rows, and joined in
-//! file order. Nothing depends on the number of threads, and a file of one chunk starts none.
+//! file order. Nothing depends on the number of threads, and a file of one chunk starts none. All that grows with
+//! the rows or the sequences is kept in [`Store`](hmm_core::Store)s, and so within the memory budget.
 
 mod assemble;
 mod block;
 mod cell;
 mod chunks;
+mod columns;
 mod dataset;
 mod error;
 mod formats;
+mod grouping;
 mod head;
 mod input;
 mod labels;
 mod live;
 mod options;
+mod origin;
 mod plan;
+mod rearrange;
 mod records;
 mod schema;
 mod sequences;
 mod specs;
 mod strings;
+mod texts;
 mod time;
 
 use std::path::PathBuf;

@@ -53,7 +53,24 @@ impl Sequencer {
         self.open.resize(self.ids.strings().len() + 1, Open::default());
     }
 
-    pub fn assign(&mut self, block: &Block, mut each: impl FnMut(Stretch)) {
+    /// Roughly the memory that the ids take.
+    pub fn bytes(&self) -> usize {
+        self.ids.strings().bytes() + 64 * self.ids.strings().len()
+    }
+
+    /// Tells `each` the ids so far with their sequences, and forgets them. An id that comes again, other than the
+    /// current one, then starts a new sequence.
+    pub fn forget<E>(&mut self, mut each: impl FnMut(&str, usize) -> Result<(), E>) -> Result<(), E> {
+        let (ids, current) = (std::mem::take(&mut self.ids), self.open[self.current]);
+        for (id, open) in ids.strings().iter().zip(&self.open[1..]) {
+            open.sequence.map_or(Ok(()), |sequence| each(id, sequence))?;
+        }
+        self.current = if self.current > 0 { self.ids.code(&self.name) as usize } else { 0 };
+        self.open = vec![current; self.current + 1];
+        Ok(())
+    }
+
+    pub fn assign<E>(&mut self, block: &Block, mut each: impl FnMut(Stretch) -> Result<(), E>) -> Result<(), E> {
         let mut from = 0;
         for index in 0..=block.starts.len() {
             let start = block.starts.get(index);
@@ -64,11 +81,12 @@ impl Sequencer {
                 let (sequence, step) = (*open.sequence.get_or_insert(self.count), open.length);
                 self.count = self.count.max(sequence + 1);
                 open.length += rows.len();
-                each(Stretch { rows, sequence, name: &self.name, step });
+                each(Stretch { rows, sequence, name: &self.name, step })?;
             }
             if let Some(start) = start {
                 self.switch(block.names.get(index), start.resumes);
             }
         }
+        Ok(())
     }
 }

@@ -41,9 +41,14 @@ impl Strings {
         self.ends.push(self.text.len());
     }
 
-    pub fn append(&mut self, other: &Self) {
-        self.ends.extend(other.ends.iter().map(|end| end + self.text.len()));
-        self.text.push_str(&other.text);
+    /// The length of them all.
+    pub fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    /// Their text, and where in it each ends.
+    pub fn parts(&self) -> (&[u8], &[usize]) {
+        (self.text.as_bytes(), &self.ends)
     }
 }
 

@@ -1,7 +1,6 @@
 //! Dates in their usual spellings, and the order that they give to rows.
 
-use std::ops::Range;
-
+use hmm_core::Store;
 use jiff::civil::{Date, date};
 
 /// Seconds since 1970 if the day is written before the month, and if after. NaN where that reading fails.
@@ -91,26 +90,29 @@ fn clock(text: &str) -> Option<f64> {
 }
 
 /// The readings, day first (0) or month first (1), that fit every known moment and differ from each other.
-fn readings(times: &[Moment]) -> Vec<usize> {
-    let known = || times.iter().filter(|moment| !moment.iter().all(|time| time.is_nan()));
-    let distinct = if known().all(|moment| moment[0] == moment[1]) { 1 } else { 2 };
-    (0..distinct).filter(|&reading| known().all(|moment| !moment[reading].is_nan())).collect()
+pub fn readings(times: &Store<Moment>) -> Vec<usize> {
+    let (mut differ, mut fit) = (false, [true; 2]);
+    for moment in times.iter().filter(|moment| !moment.iter().all(|time| time.is_nan())) {
+        differ |= moment[0] != moment[1];
+        fit = [0, 1].map(|reading| fit[reading] && !moment[reading].is_nan());
+    }
+    (0..=usize::from(differ)).filter(|&reading| fit[reading]).collect()
 }
 
-/// Sorts each sequence's stretch of `order`, a list of rows, by time. Ties stay as they are.
-pub fn sort(times: &[Moment], order: &[usize], sequences: &[Range<usize>]) -> Result<Vec<usize>, &'static str> {
-    let mut sorted = readings(times).into_iter().map(|reading| {
-        let mut order = order.to_vec();
-        for rows in sequences {
-            order[rows.clone()].sort_by(|&a, &b| times[a][reading].total_cmp(&times[b][reading]));
-        }
-        order
-    });
-    let first = sorted.next().ok_or("some dates have the day first and some the month; write them as 2024-01-31")?;
-    if sorted.any(|second| second != first) {
-        return Err("the dates' order depends on whether the day or the month is first; write them as 2024-01-31");
-    }
-    Ok(first)
+/// The rows as read, sorted by time within each sequence. Ties stay as they are.
+/// `times` is in the order of `rows`, in which the sequences have these `lengths`.
+pub fn sort(
+    times: &Store<Moment>,
+    reading: usize,
+    rows: impl Iterator<Item = usize>,
+    lengths: &Store<usize>,
+) -> hmm_core::Result<Store<usize>> {
+    // The bits of a float, in an order that agrees with its own.
+    let key = |time: f64| if time.is_sign_negative() { !time.to_bits() } else { time.to_bits() | 1 << 63 };
+    let sequences = (0..).zip(lengths.iter()).flat_map(|(sequence, length)| std::iter::repeat_n(sequence, length));
+    let entries =
+        sequences.zip(times.iter().zip(rows)).map(|(sequence, (time, row))| [sequence, key(time[reading]), row as u64]);
+    Store::collect(Store::collect(entries)?.sorted()?.iter().map(|[_, _, row]| row as usize))
 }
 
 /// A row whose time is before that of the row before it.
@@ -122,18 +124,20 @@ pub struct Setback {
 }
 
 /// The worst setback within a sequence, under the kindest reading of the dates.
-pub fn setback(times: &[Moment], sequences: &[Range<usize>], source: impl Fn(usize) -> usize) -> Option<Setback> {
-    let in_sequence = |rows: &Range<usize>, reading: usize| {
-        let (mut first, mut balance, mut previous) = (None, 0_isize, f64::NAN);
-        for row in rows.clone().filter(|&row| !times[source(row)][reading].is_nan()) {
-            let time = times[source(row)][reading];
-            first = first.or((time < previous).then_some(row));
-            balance += isize::from(time > previous) - isize::from(time < previous);
-            previous = time;
-        }
-        Some(Setback { is_the_rule: balance < 0, row: first? })
+pub fn setback(times: &Store<Moment>, lengths: &Store<usize>) -> Option<Setback> {
+    let worst = |reading: usize| {
+        let mut times = times.iter().map(|moment| moment[reading]).enumerate();
+        let in_sequence = |length: usize| {
+            let (mut first, mut balance, mut previous) = (None, 0_isize, f64::NAN);
+            for (row, time) in times.by_ref().take(length).filter(|(_, time)| !time.is_nan()) {
+                first = first.or((time < previous).then_some(row));
+                balance += isize::from(time > previous) - isize::from(time < previous);
+                previous = time;
+            }
+            Some(Setback { is_the_rule: balance < 0, row: first? })
+        };
+        lengths.iter().filter_map(in_sequence).min_by_key(|setback| !setback.is_the_rule)
     };
-    let worst = |reading| sequences.iter().filter_map(|rows| in_sequence(rows, reading)).min_by_key(|s| !s.is_the_rule);
     readings(times).into_iter().map(worst).min().flatten()
 }
 

@@ -129,7 +129,7 @@ impl ModelFile {
 
     /// Writes the binary form.
     pub fn write_binary(&self, out: &mut dyn Write) -> io::Result<()> {
-        BINARY.encode(&Record::of(self), out)
+        out.write_all(&BINARY.to_bytes(&Record::of(self)))
     }
 }
 

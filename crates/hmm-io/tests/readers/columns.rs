@@ -54,7 +54,7 @@ fn labels_weights_and_classes_from_columns() {
     let dataset = read("t.csv", "id,x,state,w,k\na,1,hot,2,p\nb,7,_,0.5,q\na,3,,2,p\nb,2,cold,0.5,q\n", SETTINGS);
     assert_eq!((show(&dataset), labels(&dataset)), ("1 3 | 7 2".into(), "hot ? ? cold".into()));
     assert_eq!([dataset.corpus.weight(0), dataset.corpus.weight(1)], [2.0, 0.5]);
-    assert_eq!(dataset.classes.unwrap(), ["p", "q"]);
+    assert_eq!(dataset.classes.unwrap(), hmm_core::Symbols::encode([Some("p"), Some("q")]));
     refuses("t.csv", "id,x,state,w,k\na,1,s,2,p\na,3,s,2,q\n", SETTINGS, "line 3, column k: the value changes");
     refuses("t.csv", "id,x,state,w,k\na,1,s,-2,p\n", SETTINGS, "line 2, column w: the sequence needs a weight");
 }

@@ -88,7 +88,7 @@ fn show(dataset: &Dataset) -> String {
     let corpus = &dataset.corpus;
     let step = |row: usize| {
         let cells = corpus.columns().iter().map(|column| match column.values() {
-            Values::Numbers(numbers) => numbers.values()[row].to_string().replace("NaN", "?"),
+            Values::Numbers(numbers) => numbers.values().get(row).to_string().replace("NaN", "?"),
             Values::Symbols(symbols) => symbols.get(row).unwrap_or("?").to_owned(),
         });
         cells.collect::<Vec<_>>().join("/")

@@ -1,26 +1,22 @@
 //! `decode --filtered`, a row at a time, so that no answer depends on a later row, even in its last digit.
 
 use std::collections::HashMap;
+use std::io::Write;
+use std::iter::once;
 use std::path::Path;
 
 use anyhow::Result;
-use hmm_core::{Belief, Column, Corpus, Model, Place, Symbols, Unseen};
+use hmm_core::{Belief, Column, Corpus, Decoded, Model, Place, Shard, Symbols, Unseen};
 use hmm_io::data::{Dataset, Format, Live, Observation, ReadOptions, Value};
 
 use crate::Context;
 use crate::args::DataArgs;
 use crate::console::emit_checked;
-use crate::input::{explain, locate, warn_of_unseen};
-use crate::rows::{Answers, write_in_order};
+use crate::input::{explain, warn_of_unseen};
+use crate::rows::{Answers, PROBABILITY_BYTES, write_in_order};
 
 /// The most probabilities held at once.
-const AT_ONCE: usize = 1 << 18;
-
-/// The lowest of the likeliest states.
-pub fn likeliest(probabilities: &[f64]) -> usize {
-    (1..probabilities.len())
-        .fold(0, |best, state| if probabilities[state] > probabilities[best] { state } else { best })
-}
+const AT_ONCE: usize = 1 << 17;
 
 /// The input, if it is a single pipe whose rows need no sorting and come as lines.
 pub(super) fn pipe<'a>(data: &'a DataArgs, options: &ReadOptions) -> Option<&'a Path> {
@@ -30,34 +26,39 @@ pub(super) fn pipe<'a>(data: &'a DataArgs, options: &ReadOptions) -> Option<&'a 
     (flows && data.time.is_none() && !matches!(options.format, Some(Format::Npy | Format::Parquet))).then_some(path)
 }
 
-pub(super) fn answer_all(model: &Model, dataset: &Dataset, output: Option<&Path>) -> Result<()> {
-    let (corpus, states, answers) = (&dataset.corpus, model.states(), Answers::new(model));
-    let (mut belief, mut place) = (Belief::default(), Place { sequence: 0, step: 0 });
-    emit_checked(output, |out| {
+pub(super) fn answer_all(model: &Model, dataset: &Dataset, shard: &Shard, out: &mut dyn Write) -> Result<()> {
+    let (corpus, states, answers) = (&shard.corpus, model.states(), Answers::new(model));
+    let mut belief = Belief::default();
+    let mut places = corpus
+        .lengths()
+        .enumerate()
+        .flat_map(|(sequence, length)| (0..length).map(move |step| Place { sequence, step }));
+    if shard.first_row == 0 {
         out.write_all(&Answers::header(dataset.record_header(), states, 0))?;
-        let at_once = AT_ONCE.div_ceil(states);
-        for rows in
-            (0..corpus.observations()).step_by(at_once).map(|first| first..corpus.observations().min(first + at_once))
-        {
-            let columns = corpus.columns().iter().map(|column| column.take(rows.clone())).collect();
-            let (mut probabilities, _) = model.evidence(&Corpus::new(columns, [rows.len()])?, Unseen::Missing)?;
-            for row in probabilities.chunks_exact_mut(states) {
-                if place.step == corpus.rows(place.sequence).len() {
-                    (belief, place) = (Belief::default(), Place { sequence: place.sequence + 1, step: 0 });
-                }
-                let updated = belief.update(model, row).map_err(|error| locate(error.moved(|_| place), dataset))?;
-                row.copy_from_slice(updated);
-                place.step += 1;
+    }
+    let (at_once, row_bytes) =
+        (AT_ONCE.div_ceil(states + corpus.columns().len()), dataset.record_size() + PROBABILITY_BYTES * states);
+    for rows in
+        (0..corpus.observations()).step_by(at_once).map(|first| first..corpus.observations().min(first + at_once))
+    {
+        let (mut probabilities, _) =
+            model.evidence(&corpus.recut(once(rows.clone()), once(rows.len()))?.loaded(), Unseen::Missing)?;
+        for (row, place) in probabilities.chunks_exact_mut(states).zip(&mut places) {
+            if place.step == 0 {
+                belief = Belief::default();
             }
-            write_in_order(rows.len(), out, |part, text| {
-                dataset.write_records(rows.start + part.start..rows.start + part.end, text, |row, text| {
-                    let probabilities = &probabilities[(row - rows.start) * states..][..states];
-                    answers.write(likeliest(probabilities), probabilities, text);
-                });
-            })?;
+            let updated = belief.update(model, row).map_err(|error| error.moved(|_| place))?;
+            row.copy_from_slice(updated);
         }
-        Ok(())
-    })
+        let first = shard.first_row + rows.start;
+        write_in_order(rows.len(), row_bytes, out, |part, text| {
+            dataset.write_records(first + part.start..first + part.end, text, |row, text| {
+                let probabilities = &probabilities[(row - first) * states..][..states];
+                answers.write(Decoded::likeliest(probabilities), probabilities, text);
+            });
+        })?;
+    }
+    Ok(())
 }
 
 pub(super) fn answer_live(
@@ -101,7 +102,7 @@ pub(super) fn answer_live(
                     let probabilities = updated
                         .map_err(|error| explain(error.moved(|_| at(row)), |_| observation.location.to_string()))?;
                     text.extend_from_slice(&observation.record);
-                    answers.write(likeliest(probabilities), probabilities, text);
+                    answers.write(Decoded::likeliest(probabilities), probabilities, text);
                     text.push(b'\n');
                 }
                 Ok(())

@@ -1,25 +1,24 @@
 //! `hmm decode`
 
 mod filtered;
+mod json;
 mod segments;
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use hmm_core::{Model, Posteriors, Unseen, limits};
+use hmm_core::{Decoded, Decoding, Model, Shard, Store, Unseen, limits};
 use hmm_io::data::{Dataset, ReadOptions};
-use serde_json::{Value, json};
 
-pub(super) use self::filtered::likeliest;
 use crate::Context;
 use crate::args::{DataArgs, ModelArgs};
-use crate::console::{check_output, emit, emit_json};
-use crate::input::locate;
-use crate::rows::{Answers, write_in_order};
+use crate::console::{check_output, emit_checked};
+use crate::rows::{Answers, PROBABILITY_BYTES, write_in_order};
 
-/// The most states held for `--draws`: 2 GB of them.
+/// The most states drawn for `--draws`.
 const MOST_DRAWN_STATES: usize = 1_000_000_000;
 
 /// Find the likeliest state at each step
@@ -57,13 +56,13 @@ pub struct Decode {
     data: DataArgs,
 }
 
-/// The answers for every row of a corpus.
-struct Decoded {
-    states: Vec<u16>,
-    /// For each sequence, if the states are its Viterbi path.
-    log_probabilities: Vec<f64>,
-    probabilities: Option<Posteriors>,
-    draws: Vec<Vec<u16>>,
+/// The answers for every row of a shard, which is part of `dataset`.
+struct Answered<'a> {
+    model: &'a Model,
+    dataset: &'a Dataset,
+    shard: &'a Shard,
+    decoded: Decoded,
+    draws: Vec<Store<u16>>,
 }
 
 impl Decode {
@@ -79,79 +78,61 @@ impl Decode {
             return filtered::answer_live(model, pipe, &options, self.data.unseen_or(Unseen::Missing), output, context);
         }
         let dataset = self.data.read(&options, context)?;
-        let packed = self.data.pack(model, &dataset, Unseen::Missing, context)?;
-        if row_by_row {
-            return filtered::answer_all(model, &dataset, output);
-        }
         let draws = self.draws.map_or(0, usize::from);
         limits::check("drawn states", draws.saturating_mul(dataset.corpus.observations()), MOST_DRAWN_STATES)?;
-        let decode = || -> hmm_core::Result<_> {
-            if self.filtered {
-                let filtered = packed.filter(model)?;
-                let states =
-                    filtered.probabilities.chunks_exact(model.states()).map(|row| likeliest(row) as u16).collect();
-                return Ok(Decoded {
-                    states,
-                    log_probabilities: Vec::new(),
-                    probabilities: Some(filtered),
-                    draws: Vec::new(),
-                });
-            }
-            let paths = packed.viterbi(model)?;
-            let probabilities = self.posteriors.then(|| packed.posteriors(model)).transpose()?;
-            let draws = if draws > 0 { packed.draw_paths(model, draws, context.seed)? } else { Vec::new() };
-            Ok(Decoded { states: paths.states, log_probabilities: paths.log_probabilities, probabilities, draws })
+        let decoding = match (self.filtered, self.posteriors) {
+            (true, _) => Decoding::Filtered,
+            (_, true) => Decoding::Posteriors,
+            _ => Decoding::Path,
         };
-        let decoded = decode().map_err(|error| locate(error, &dataset))?;
-        if context.json {
-            return emit_json(output, &decoded.describe(model, &dataset));
-        }
-        emit(output, |out| {
-            if self.segments {
-                segments::write(&decoded, model, &dataset, out)
-            } else {
-                decoded.write_rows(model, &dataset, out)
-            }
+        emit_checked(output, |out| {
+            self.data.each_shard((model, Unseen::Missing), &dataset, context, |shard, packed| {
+                if row_by_row {
+                    return filtered::answer_all(model, &dataset, shard, out);
+                }
+                // Each shard numbers its sequences from 0, so it needs random numbers of its own.
+                let seed = context.seed ^ (shard.first_sequence as u64).reverse_bits();
+                let decoded = packed.decode(model, decoding)?;
+                let draws = if draws > 0 { packed.draw_paths(model, draws, seed)? } else { Vec::new() };
+                let answered = Answered { model, dataset: &dataset, shard, decoded, draws };
+                Ok(match (context.json, self.segments) {
+                    (true, _) => json::write(&answered, out),
+                    (_, true) => segments::write(&answered, out),
+                    _ => answered.write_rows(out),
+                }?)
+            })?;
+            Ok(out.write_all(if context.json { json::END } else { b"" })?)
         })
     }
 }
 
-impl Decoded {
-    fn write_rows(&self, model: &Model, dataset: &Dataset, out: &mut dyn Write) -> io::Result<()> {
-        let (answers, probabilities) = (Answers::new(model), self.probabilities.as_ref());
-        out.write_all(&Answers::header(
-            dataset.record_header(),
-            probabilities.map_or(0, |_| model.states()),
-            self.draws.len(),
-        ))?;
-        write_in_order(dataset.corpus.observations(), out, |rows, text| {
-            dataset.write_records(rows, text, |row, text| {
-                answers.write(
-                    self.states[row].into(),
-                    probabilities.map_or(&[], |probabilities| probabilities.at(row)),
-                    text,
-                );
-                self.draws.iter().for_each(|draw| answers.write(draw[row].into(), &[], text));
-            });
-        })
+impl Answered<'_> {
+    /// The probabilities for each row: one for each state, or none.
+    fn width(&self) -> usize {
+        self.decoded.probabilities.len() / self.decoded.states.len()
     }
 
-    fn describe(&self, model: &Model, dataset: &Dataset) -> Value {
-        let sequence = |index: usize| {
-            let rows = dataset.corpus.rows(index);
-            let mut entry = json!({"sequence": dataset.sequence_name(index), "path": self.states[rows.clone()]});
-            if let Some(&log_probability) = self.log_probabilities.get(index) {
-                entry["log_probability"] = log_probability.into();
-            }
-            if let Some(probabilities) = &self.probabilities {
-                entry["probabilities"] = rows.clone().map(|row| probabilities.at(row)).collect();
-            }
-            if !self.draws.is_empty() {
-                entry["draws"] = self.draws.iter().map(|draw| &draw[rows.clone()]).collect();
-            }
-            entry
-        };
-        let names: Vec<_> = (0..model.states()).map(|state| model.name(state)).collect();
-        json!({"states": names, "sequences": (0..dataset.corpus.sequences()).map(sequence).collect::<Vec<_>>()})
+    /// The name and the rows of each of the shard's sequences.
+    fn sequences(&self) -> impl Iterator<Item = (String, Range<usize>)> {
+        let Shard { corpus, first_sequence, .. } = self.shard;
+        self.dataset.sequence_names(*first_sequence..first_sequence + corpus.sequences()).zip(corpus.spans())
+    }
+
+    fn write_rows(&self, out: &mut dyn Write) -> io::Result<()> {
+        let (answers, width, first_row) = (Answers::new(self.model), self.width(), self.shard.first_row);
+        if first_row == 0 {
+            out.write_all(&Answers::header(self.dataset.record_header(), width, self.draws.len()))?;
+        }
+        let row_bytes = self.dataset.record_size() + PROBABILITY_BYTES * width + 8 * self.draws.len();
+        write_in_order(self.decoded.states.len(), row_bytes, out, |rows, text| {
+            let states = self.decoded.states.read(rows.clone());
+            let probabilities = self.decoded.probabilities.read(rows.start * width..rows.end * width);
+            let draws: Vec<_> = self.draws.iter().map(|draw| draw.read(rows.clone())).collect();
+            self.dataset.write_records(first_row + rows.start..first_row + rows.end, text, |row, text| {
+                let index = row - first_row - rows.start;
+                answers.write(states[index].into(), &probabilities[index * width..][..width], text);
+                draws.iter().for_each(|draw| answers.write(draw[index].into(), &[], text));
+            });
+        })
     }
 }

@@ -2,30 +2,29 @@
 
 use std::io::{self, Write};
 
-use hmm_core::Model;
-use hmm_io::data::{Dataset, Format, write_cell};
+use hmm_io::data::{Format, write_cell};
+use itertools::Itertools;
 
-use super::Decoded;
+use super::Answered;
 use crate::rows::{Answers, write_number, write_row};
 
-pub(super) fn write(decoded: &Decoded, model: &Model, dataset: &Dataset, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(answered: &Answered, out: &mut dyn Write) -> io::Result<()> {
+    let (Answered { model, dataset, shard, decoded, .. }, width) = (answered, answered.width());
     let (bed, answers, mut text) = (dataset.format == Format::Fasta, Answers::new(model), Vec::new());
     // A table's own cells at the start of a run say when it began.
     let own = Some(dataset.record_header()).filter(|header| !header.starts_with(&["sequence".into(), "step".into()]));
-    if !bed {
-        let names = ["sequence", "start", "end", "state"]
-            .into_iter()
-            .chain(decoded.probabilities.as_ref().map(|_| "probability"));
+    if !bed && shard.first_row == 0 {
+        let names = ["sequence", "start", "end", "state"].into_iter().chain((width > 0).then_some("probability"));
         write_row(names.map(String::from).chain(own.iter().flatten().map(|name| format!("first_{name}"))), &mut text);
     }
-    for sequence in 0..dataset.corpus.sequences() {
-        let (rows, name, mut start) = (dataset.corpus.rows(sequence), dataset.sequence_name(sequence), 0);
-        for run in decoded.states[rows.clone()].chunk_by(|a, b| a == b) {
-            let (state, first, end) = (usize::from(run[0]), rows.start + start, start + run.len());
-            let mean = decoded
-                .probabilities
-                .as_ref()
-                .map(|of| (first..first + run.len()).map(|row| of.at(row)[state]).sum::<f64>() / run.len() as f64);
+    let (mut states, mut probabilities) = (decoded.states.iter(), decoded.probabilities.iter());
+    for (name, rows) in answered.sequences() {
+        let mut start = 0;
+        for (length, state) in states.by_ref().take(rows.len()).dedup_with_count() {
+            let (state, first, end) = (usize::from(state), shard.first_row + rows.start + start, start + length);
+            let of_state =
+                probabilities.by_ref().take(length * width).enumerate().filter(|(index, _)| index % width == state);
+            let mean = (width > 0).then(|| of_state.map(|(_, probability)| probability).sum::<f64>() / length as f64);
             if bed {
                 write!(text, "{name}\t{start}\t{end}\t{}", model.name(state).replace(char::is_whitespace, "_"))?;
                 mean.map(|mean| write!(text, "\t{:.0}", 1000.0 * mean)).transpose()?;

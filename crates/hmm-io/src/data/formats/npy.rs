@@ -4,14 +4,15 @@ use std::borrow::Cow;
 use std::io::{self, BufRead};
 use std::path::Path;
 
-use hmm_core::limits;
-use npyz::{Deserialize, NpyFile, Order};
+use hmm_core::{Store, limits};
+use npyz::{Deserialize, NpyFile};
 
 use crate::data::assemble::Assembler;
 use crate::data::error::{Fault, Result};
 use crate::data::head::Head;
 use crate::data::input::Stream;
 use crate::data::plan::Row;
+use crate::data::rearrange::Order;
 use crate::data::records::number_text;
 use crate::data::{Format, Layout, ReadOptions};
 
@@ -61,14 +62,19 @@ fn values(file: NpyFile<Stream>) -> Result<Values> {
         .map_err(|file| Fault::new(format_args!("the array holds {}, not plain numbers", file.dtype().descr())))
 }
 
-/// The values of an array stored with its first index fastest, which must be held whole to be given row by row.
+/// The values of an array stored with its first index fastest, which must be read whole to be given row by row.
 fn transposed(mut stored: Values, [sequences, steps, width]: [usize; 3]) -> Result<Values> {
-    let mut all = Vec::new();
-    stored(sequences * steps * width, &mut all)?;
-    let index = move |n: usize| n / (steps * width) + sequences * (n / width % steps + steps * (n % width));
-    let mut in_order = (0..all.len()).map(move |n| all[index(n)]);
+    let (size, mut all, mut block) = (sequences * steps * width, Store::default(), Vec::new());
+    for first in (0..size).step_by(BLOCK_VALUES) {
+        block.clear();
+        stored(BLOCK_VALUES.min(size - first), &mut block)?;
+        all.append(&block)?;
+    }
+    let index = |n: usize| n / (steps * width) + sequences * (n / width % steps + steps * (n % width));
+    let (all, mut first) = (Order::new(Store::collect((0..size).map(index))?).arrange(all)?, 0);
     Ok(Box::new(move |count, out| {
-        out.extend(in_order.by_ref().take(count));
+        first += count;
+        out.extend_from_slice(&all.read(first - count..first));
         Ok(())
     }))
 }
@@ -93,7 +99,8 @@ pub fn read(path: &Path, mut stream: Stream, options: &ReadOptions, assembler: &
         .checked_mul(steps)
         .and_then(|rows| rows.checked_mul(width))
         .ok_or(Fault::new("the shape is impossible"))?;
-    let mut values = if file.order() == Order::Fortran { transposed(values(file)?, shape)? } else { values(file)? };
+    let mut values =
+        if file.order() == npyz::Order::Fortran { transposed(values(file)?, shape)? } else { values(file)? };
 
     let mut head = Head::unnamed(Format::Npy, format!("NumPy array of shape {dimensions:?}"), width);
     head.customary = (0..width).collect();

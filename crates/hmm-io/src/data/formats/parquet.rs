@@ -141,16 +141,14 @@ impl Row for BatchRow<'_> {
 }
 
 pub fn read(path: &Path, mut stream: Stream, options: &ReadOptions, assembler: &mut Assembler) -> Result<()> {
-    // The index is at the end, so a pipe or a compressed file has to be held whole.
+    // The index is at the end, so a pipe or a compressed file has to be copied first.
     let mut magic = [0; 4];
     let is_plain = input::can_reread(path) && File::open(path)?.read_exact(&mut magic).is_ok() && &magic == b"PAR1";
-    let file: Box<dyn FileReader> = if is_plain {
-        Box::new(SerializedFileReader::new(File::open(path)?)?)
-    } else {
-        let mut whole = Vec::new();
-        stream.read_to_end(&mut whole)?;
-        Box::new(SerializedFileReader::new(bytes::Bytes::from(whole))?)
-    };
+    let mut file = if is_plain { File::open(path)? } else { hmm_core::temporary_file()? };
+    if !is_plain {
+        std::io::copy(&mut stream, &mut file)?;
+    }
+    let file = SerializedFileReader::new(file)?;
     let schema = file.metadata().file_metadata().schema_descr();
     let is_flat =
         |&leaf: &usize| schema.column(leaf).path().parts().len() == 1 && schema.column(leaf).max_rep_level() == 0;
