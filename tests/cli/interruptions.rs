@@ -101,7 +101,10 @@ fn a_full_disk_leaves_earlier_files_whole() {
         limited.args(["-c", &format!("ulimit -f 4; exec \"$0\" {arguments}"), env!("CARGO_BIN_EXE_hmm")]);
         let output = limited.current_dir(shell.path(".")).output().unwrap();
         let message = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(1) && message.contains("cannot write") && message.contains(victim), "{message}");
+        assert!(
+            output.status.code() == Some(1) && message.contains("cannot write") && message.contains(victim),
+            "{message}"
+        );
         assert!(contents() == before, "hmm {arguments}");
     }
 }

@@ -20,7 +20,9 @@ fn watch(shell: &Shell, arguments: &str) -> (usize, bool) {
         let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
         let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
         peak = line.map_or(peak, |line| line.trim_end_matches("kB").trim().parse().unwrap());
-        for file in fs::read_dir(format!("/proc/{}/fd", child.id())).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        for file in
+            fs::read_dir(format!("/proc/{}/fd", child.id())).into_iter().flatten().flatten().map(|entry| entry.path())
+        {
             if let (Ok(target), Ok(found)) = (fs::read_link(&file), fs::metadata(&file))
                 && target.starts_with(shell.path("tmp"))
             {
@@ -61,7 +63,10 @@ fn many_short_sequences() {
 fn one_long_sequence() {
     let shell = examples();
     shell.run("sample returns.json --sequences 1 --length 2500000 -o long.csv");
-    check(&shell, "select long.csv --columns return --family gaussian --states 1..2 --criterion cv --folds 2 --restarts 2 --max-iterations 3");
+    check(
+        &shell,
+        "select long.csv --columns return --family gaussian --states 1..2 --criterion cv --folds 2 --restarts 2 --max-iterations 3",
+    );
     for command in ["decode --posteriors --segments", "decode --json --draws 1", "decode --filtered"] {
         check(&shell, &format!("{command} returns.json long.csv"));
     }
@@ -91,7 +96,11 @@ fn a_budget_that_is_too_small_is_refused() {
 fn a_temporary_directory_that_cannot_be_used_is_named() {
     let shell = examples();
     shell.run("sample weather.json --sequences 600000 --length 4 -o many.txt");
-    let output = shell.command("score weather.json many.txt --memory 32M").env("TMPDIR", shell.path("nowhere")).output().unwrap();
+    let output = shell
+        .command("score weather.json many.txt --memory 32M")
+        .env("TMPDIR", shell.path("nowhere"))
+        .output()
+        .unwrap();
     let message = String::from_utf8(output.stderr).unwrap();
     assert!(output.status.code() == Some(1) && message.contains("nowhere") && message.contains("TMPDIR"), "{message}");
 }

@@ -35,7 +35,11 @@ fn until<T>(last: usize, job: impl FnOnce(&Observer) -> T) -> (T, usize) {
 
 /// Cuts the job into about `sittings` parts, and checks that they add up to it.
 #[track_caller]
-fn check_sittings<T: PartialEq + Debug>(sittings: usize, settings: &Settings, job: impl Fn(Settings, &Observer) -> T) -> T {
+fn check_sittings<T: PartialEq + Debug>(
+    sittings: usize,
+    settings: &Settings,
+    job: impl Fn(Settings, &Observer) -> T,
+) -> T {
     let (expected, updates) = until(usize::MAX, |observer| job(settings.clone(), observer));
     let directory = tempfile::tempdir().unwrap();
     let (settings, each) = (saving(&directory.path().join("progress"), settings), updates.div_ceil(sittings));
@@ -72,7 +76,8 @@ fn a_revival_resumes_anywhere() {
 fn selections_and_classes_resume() {
     let (corpus, settings) = (corpus(&[50; 12]), Settings { restarts: Some(3), ..Settings::default() });
     check_sittings(10, &settings, |settings, observer| {
-        let selector = Selector { criterion: Criterion::CrossValidation(2), settings, ..Selector::new(2..=3, families()) };
+        let selector =
+            Selector { criterion: Criterion::CrossValidation(2), settings, ..Selector::new(2..=3, families()) };
         let candidates = selector.select_observed(&corpus, observer).unwrap().candidates.into_iter();
         candidates.map(|candidate| candidate.outcome.map(|own| (outcome(&own.fit), own.held_out))).collect::<Vec<_>>()
     });
@@ -99,7 +104,10 @@ fn another_job_refuses_the_checkpoint_and_leaves_it_alone() {
         (from(model([1.0, 5.0, 9.5])), "another starting model"),
         (from(start.freeze("rates", &[0]).unwrap()), "another starting model"),
         (Trainer::new(2, Poisson::FAMILY).with(settings.clone()).fit(&own).err(), "states 3, not 2"),
-        (Selector { settings: settings.clone(), ..Selector::new(1..=2, families()) }.select(&own).err(), "job train, not select"),
+        (
+            Selector { settings: settings.clone(), ..Selector::new(1..=2, families()) }.select(&own).err(),
+            "job train, not select",
+        ),
     ] {
         let message = error.expect(difference).to_string();
         assert!(message.contains(difference) && message.contains("progress"), "{message}");
@@ -119,11 +127,19 @@ fn another_job_refuses_the_checkpoint_and_leaves_it_alone() {
 /// The sample was saved in the middle of the search.
 #[test]
 fn a_checkpoint_of_version_1_resumes() {
-    let sequence = |number: usize| (0..40).map(|step| ((step + number) / 8 % 2 * 20 + step * 7 % 5) as f64).collect::<Vec<_>>();
+    let sequence =
+        |number: usize| (0..40).map(|step| ((step + number) / 8 % 2 * 20 + step * 7 % 5) as f64).collect::<Vec<_>>();
     let corpus = Corpus::from_numbers(&[sequence(0), sequence(3)]).unwrap();
     let (directory, settings) = (tempfile::tempdir().unwrap(), Settings { restarts: Some(6), ..Settings::default() });
-    let fit = |settings: Settings| until(usize::MAX, |observer| Trainer::new(2, Poisson::FAMILY).with(settings).fit_observed(&corpus, observer).unwrap());
-    let (sample, path) = (PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/formats/v1.checkpoint"), directory.path().join("progress"));
+    let fit = |settings: Settings| {
+        until(usize::MAX, |observer| {
+            Trainer::new(2, Poisson::FAMILY).with(settings).fit_observed(&corpus, observer).unwrap()
+        })
+    };
+    let (sample, path) = (
+        PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/formats/v1.checkpoint"),
+        directory.path().join("progress"),
+    );
     std::fs::copy(sample, &path).unwrap();
     let ((resumed, updates), (fresh, all_updates)) = (fit(saving(&path, &settings)), fit(settings));
     assert!(0 < updates && updates < all_updates, "{updates} of {all_updates}");

@@ -78,9 +78,12 @@ fn every_kind_of_sweep() {
             assert!(corpus.bytes() <= 20_000 || corpus.is_in_memory() != budgeted);
             let packed = Packed::new(&model, &corpus, Packing::default()).unwrap();
             let decoded = [Decoding::Posteriors, Decoding::Filtered].map(|decoding| {
-                packed.decode(&model, decoding).map(|found| (found.states, found.log_probabilities, found.probabilities))
+                packed
+                    .decode(&model, decoding)
+                    .map(|found| (found.states, found.log_probabilities, found.probabilities))
             });
-            let expected = Expectations::new(&model, &packed).map(|found| [found.transitions(), found.emission(0)].concat());
+            let expected =
+                Expectations::new(&model, &packed).map(|found| [found.transitions(), found.emission(0)].concat());
             (packed.score(&model), decoded, packed.draw_paths(&model, 2, seed), expected)
         });
     }
@@ -89,7 +92,8 @@ fn every_kind_of_sweep() {
 
 #[test]
 fn more_sequences_than_are_sorted_at_once() {
-    let lengths: Vec<_> = (0..140_000).map(|number| if number == 100_000 { 90_000 } else { 1 + number * 7 % 5 }).collect();
+    let lengths: Vec<_> =
+        (0..140_000).map(|number| if number == 100_000 { 90_000 } else { 1 + number * 7 % 5 }).collect();
     let (model, corpus) = counts(&lengths);
     let (scores, path) = alike(|_| {
         let packed = Packed::new(&model, &stored(&corpus), Packing::default()).unwrap();
@@ -109,7 +113,8 @@ fn more_sequences_than_are_sorted_at_once() {
 fn fits_selections_and_classes() {
     let corpus = counts(&[40; 60]).1.with_weights((0..60).map(|number| f64::from(number % 4)).collect()).unwrap();
     for topology in [Topology::Ergodic, Topology::LeftRight] {
-        let trainer = Trainer::new(3, Poisson::FAMILY).with(Settings { topology, restarts: Some(8), ..Settings::default() });
+        let trainer =
+            Trainer::new(3, Poisson::FAMILY).with(Settings { topology, restarts: Some(8), ..Settings::default() });
         alike(|_| outcome(&trainer.fit(&stored(&corpus)).unwrap()));
     }
     let settings = Settings { restarts: Some(2), ..Settings::default() };
@@ -131,9 +136,14 @@ fn fits_selections_and_classes() {
 #[test]
 fn a_large_partly_labelled_corpus() {
     let rates = Poisson::factor(&["x"], vec![vec![1.0, 10.0, 40.0]]).unwrap();
-    let model = Model::new(vec![0.4, 0.3, 0.3], [[0.9, 0.05, 0.05], [0.05, 0.9, 0.05], [0.05, 0.05, 0.9]].concat(), vec![rates]);
+    let model = Model::new(
+        vec![0.4, 0.3, 0.3],
+        [[0.9, 0.05, 0.05], [0.05, 0.9, 0.05], [0.05, 0.05, 0.9]].concat(),
+        vec![rates],
+    );
     let sample = model.unwrap().sample(&[300; 4000], 3).unwrap();
-    let known = |row: usize| (600_301..600_600).contains(&row).then(|| ["low", "middle", "high"][sample.states[row] as usize]);
+    let known =
+        |row: usize| (600_301..600_600).contains(&row).then(|| ["low", "middle", "high"][sample.states[row] as usize]);
     let corpus = sample.corpus.clone().with_labels(Symbols::encode((0..1_200_000).map(known))).unwrap();
     let settings = Settings { restarts: Some(1), max_iterations: 6, ..Settings::default() };
     let rates = alike(|_| {

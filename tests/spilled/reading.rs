@@ -26,12 +26,18 @@ fn records(dataset: &Dataset) -> String {
 fn shuffled_rows_in_several_files_come_together_in_time_order() {
     const IDS: usize = 700;
     const STEPS: usize = 9;
-    let line = |(id, step): (usize, usize)| format!("u{id},{},{id}.{step},w{},{},c{}\n", step as f64 - 4.5, id * step % 301, id % 3, id % 2);
+    let line = |(id, step): (usize, usize)| {
+        format!("u{id},{},{id}.{step},w{},{},c{}\n", step as f64 - 4.5, id * step % 301, id % 3, id % 2)
+    };
     let mut rows: Vec<_> = (0..IDS * STEPS).map(|row| (row / STEPS, row % STEPS)).collect();
     rows.shuffle(&mut Random::seed_from_u64(0));
     let directory = tempfile::tempdir().unwrap();
     let file = |(number, rows): (usize, &[_])| {
-        write(&directory, &format!("{number}.csv"), rows.iter().fold("id,t,x,word,weight,class\n".to_owned(), |text, &row| text + &line(row)))
+        write(
+            &directory,
+            &format!("{number}.csv"),
+            rows.iter().fold("id,t,x,word,weight,class\n".to_owned(), |text, &row| text + &line(row)),
+        )
     };
     let files: Vec<_> = rows.chunks(1000).enumerate().map(file).collect();
     let options = ReadOptions {
@@ -88,6 +94,8 @@ fn an_array_in_column_order() {
     let directory = tempfile::tempdir().unwrap();
     let bytes = [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), &values].concat();
     let files = [write(&directory, "data.npy", bytes)];
-    let second = alike(|_| data::read(&files, &ReadOptions::default()).unwrap().corpus.columns()[1].as_numbers().collect::<Vec<_>>());
+    let second = alike(|_| {
+        data::read(&files, &ReadOptions::default()).unwrap().corpus.columns()[1].as_numbers().collect::<Vec<_>>()
+    });
     assert!(second.into_iter().eq((3000..6000).map(f64::from)));
 }

@@ -52,7 +52,11 @@ enum Request {
     },
     Read(Input),
     /// Updates of a saved model on a file, under a memory budget.
-    Stream { input: Input, model: PathBuf, budget: usize },
+    Stream {
+        input: Input,
+        model: PathBuf,
+        budget: usize,
+    },
 }
 
 impl Request {

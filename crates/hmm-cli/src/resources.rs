@@ -10,7 +10,7 @@ const MIB: usize = 1 << 20;
 /// The least budget.
 const LEAST: usize = 32 * MIB;
 /// The program's code, and buffers of a fixed size.
-const PROGRAM: usize = 16 * MIB;
+const PROGRAM: usize = 12 * MIB;
 /// A thread's stack, its buffers, and what the allocator holds back for it.
 const THREAD: usize = 4 * MIB;
 /// The least of the budget for each thread.

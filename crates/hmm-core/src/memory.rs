@@ -85,12 +85,15 @@ impl Lease {
     }
 }
 
-/// Sets `bytes` aside for `what` (a noun phrase), or fails if they do not fit even with no other work going on.
-pub fn reserve(what: &'static str, bytes: usize) -> Result<Lease> {
+/// Fails unless `what` (a noun phrase) could have `bytes` with no other work going on.
+pub fn check(what: &'static str, bytes: usize) -> Result<()> {
     let free = budget().total.saturating_sub(STORED.load(Relaxed));
-    if bytes > free {
-        return Err(Error::Memory { what, needed: bytes, free });
-    }
+    if bytes > free { Err(Error::Memory { what, needed: bytes, free }) } else { Ok(()) }
+}
+
+/// Sets `bytes` aside, if they pass the [`check`].
+pub fn reserve(what: &'static str, bytes: usize) -> Result<Lease> {
+    check(what, bytes)?;
     RESERVED.fetch_add(bytes, Relaxed);
     Ok(Lease { account: &RESERVED, bytes })
 }

@@ -180,6 +180,23 @@ impl Model {
         self.parameters().find(|parameter| parameter.shape.name == name)
     }
 
+    /// The bytes of its parameters.
+    pub fn bytes(&self) -> usize {
+        self.parameters().map(|parameter| size_of_val(&parameter.values[..])).sum()
+    }
+
+    /// The bytes of its statistics, which is also about the size of the tables that a sweep makes of it.
+    pub fn table_bytes(&self) -> usize {
+        let emissions = self.factors.iter().map(|factor| factor.emission().statistics()).sum::<usize>();
+        size_of::<f64>() * (2 * self.transitions().len() + emissions)
+    }
+
+    /// Roughly the memory that it takes once it has scored and decoded, with its alphabets.
+    pub fn bytes_in_use(&self) -> usize {
+        let symbols: usize = self.factors.iter().map(|factor| factor.schema().symbols.len()).sum();
+        self.bytes() + 2 * self.table_bytes() + 96 * symbols
+    }
+
     /// How many numbers training is free to choose.
     pub fn free_parameters(&self) -> usize {
         self.parameters().map(Parameter::free).sum()

@@ -1,30 +1,28 @@
-//! The memory that training takes besides the corpus, counted in copies of the model's parameters.
+//! The memory that training takes besides the corpus, counted in copies of a model and of its tables or statistics.
 
-use hmm_core::Model;
+use hmm_core::{Model, Packed};
 
-/// The bytes of a model's parameters, or of its statistics if those are more.
-fn copy(model: &Model) -> usize {
-    let parameters: usize = model.parameters().map(|parameter| parameter.values.len()).sum();
-    let statistics: usize = model.factors().iter().map(|factor| factor.emission().statistics()).sum();
-    size_of::<f64>() * parameters.max(statistics)
-}
-
-/// A fit that is kept, with its template and the tables of a pass.
+/// A fit that is kept, with its templates.
 pub(crate) fn kept(model: &Model) -> usize {
-    4 * copy(model)
+    2 * model.bytes() + model.bytes_in_use()
 }
 
 /// A run between updates: three models, two of them with the tables of an E-step.
 pub(crate) fn waiting_run(model: &Model) -> usize {
-    6 * copy(model)
+    3 * model.bytes() + 2 * model.table_bytes()
 }
 
-/// A run in the middle of a jump, with two more such pairs of models and the tasks' statistics.
+/// A run in the middle of a jump, with two more pairs of models and the tasks' statistics.
 pub(crate) fn run(model: &Model) -> usize {
-    waiting_run(model) + 8 * copy(model)
+    waiting_run(model) + 5 * model.bytes() + 5 * model.table_bytes()
 }
 
-/// A whole fit with one run at a time: its templates, and the best run so far beside the one in progress.
+/// A whole fit with one run at a time, beside the best so far.
 pub(crate) fn fit(model: &Model) -> usize {
     kept(model) + waiting_run(model) + run(model)
+}
+
+/// The same, with the threads' share.
+pub(crate) fn fit_on(packed: &Packed, model: &Model) -> usize {
+    fit(model) + packed.working_memory(model)
 }

@@ -15,6 +15,8 @@ use crate::{
     Fit, Group, Progress, Remote, Settings, Stop, Summary, Topology, Warning, diagnose, footprint, moves, template,
 };
 
+const TRAINING: &str = "training a model of this size";
+
 /// Is told of every update, and may end training by breaking.
 pub type Observer<'a> = dyn Fn(Progress) -> ControlFlow<()> + Sync + 'a;
 
@@ -173,9 +175,11 @@ impl Trainer {
         if !given && states > observations {
             return Err(Error::Corpus(format!("{states} states cannot be fitted to {observations} observations")));
         }
-        let _lease = memory::reserve("training a model of this size", footprint::fit(&declared))?;
+        let before_packing = memory::reserve(TRAINING, footprint::fit(&declared))?;
         let template = template::with_constraints(&declared, settings)?;
         let packed = Packed::new(&template, corpus, settings.packing())?;
+        drop(before_packing);
+        let _lease = memory::reserve(TRAINING, footprint::fit_on(&packed, &template))?;
         let summary = remote.map_or_else(|| Summary::of(&packed), |remote| Ok(remote.summary().clone()))?;
         let rules = Rules::new(&template, &summary, settings)?;
         let watch = Watch { observer, interrupted: false.into() };

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
-use hmm_core::{Decoded, Error, Place, Store, Unseen, memory};
+use hmm_core::{Decoded, Error, Model, Place, Store, Unseen, memory};
 use hmm_io::data::write_cell;
 use hmm_io::model::{ModelFile, classes};
 use serde_json::json;
@@ -52,7 +52,8 @@ impl Classify {
         let names: Vec<_> = files.iter().map(|(name, _)| name.as_str()).collect();
         let (mut probabilities, unseen) = (Store::default(), self.data.unseen_or(Unseen::Refuse));
         each_shard(&dataset, |shard| {
-            let _lease = memory::reserve("this many classes", shard.corpus.sequences() * 16 * (names.len() + 4))?;
+            let per_class = |(model, _): &(&Model, f64)| model.bytes_in_use() + 16 * shard.corpus.sequences();
+            memory::check("comparing this many classes", models.iter().map(per_class).sum())?;
             let found = hmm_core::classify(&models, &shard.corpus, unseen).map_err(|error| match error {
                 Error::Impossible(Place { sequence, step }) => anyhow!(
                     "{}: sequence {} is impossible under every class; train with --pseudocount, such as 0.01, so that no probability is 0",

@@ -164,12 +164,9 @@ struct Packer<'a> {
 impl Packer<'_> {
     /// Packs a few steps at a time, and has `keep` move each lot into its share of `out`.
     fn pack<T: Pod + Send>(&self, out: Part<T>, keep: impl Fn(&Unpacked, &mut [T]) + Sync) -> Result<()> {
-        // Columns in the file are read a lane at a time, so they want long lots.
-        let at_once = if self.source.columns().iter().all(Column::is_in_memory) {
-            128
-        } else {
-            (MOST_STAGED / 2 / size_of::<f64>()).div_ceil(self.per_step)
-        };
+        // A lot stays in the cache, unless it must be long because its lanes are read from the file one by one.
+        let most = if self.source.columns().iter().all(Column::is_in_memory) { 128 } else { usize::MAX };
+        let at_once = (MOST_STAGED / size_of::<f64>() / self.per_step / 2).clamp(WIDTH, most);
         fill(
             self.layout,
             out,

@@ -104,9 +104,7 @@ impl Packed {
     /// Without `per_sequence`, its memory does not grow with the corpus.
     pub(crate) fn run(&self, model: &Model, goal: Goal, per_sequence: bool) -> Result<Sweep> {
         self.check(model)?;
-        let threads = if self.layout.batches.len() > 1 { rayon::current_num_threads() } else { 1 };
-        let _lease =
-            memory::reserve("a pass with this many states and threads", threads * self.workspace_bytes(model))?;
+        memory::check("a pass with this model", self.working_memory(model) + model.bytes_in_use())?;
         let tracing = matches!(goal, Goal::Trace(_));
         model.factors().iter().for_each(|factor| factor.prime(tracing || self.sources.len() > 1));
         if tracing {

@@ -78,16 +78,16 @@ impl Packed {
         self.window.unwrap_or_else(|| steps.max(length.isqrt()))
     }
 
-    /// Roughly the most memory that one thread takes in a sweep: two tiles of a window, a message for each window,
-    /// and a few chunks.
-    pub(super) fn workspace_bytes(&self, model: &Model) -> usize {
+    /// Roughly the most memory that the threads of a sweep take. Each has two tiles of a window, a message for each
+    /// window, and a few chunks, and the observations of a window that comes from the file.
+    pub fn working_memory(&self, model: &Model) -> usize {
         let length = self.layout.steps(&(0..1));
         let (window, chunk) = (self.window(model, false, length), length.min(CHUNK));
         let window = length.min(window + window / 4);
         let observed = LANES * size_of::<f64>() * self.sources.iter().map(|source| source.width()).sum::<usize>();
-        (2 * window + length / window + 3 * chunk) * step_bytes(model)
-            + chunk * observed
-            + (window * observed).min(MOST_STAGED)
+        let tiles = (2 * window + length / window + 3 * chunk) * step_bytes(model);
+        let threads = if self.layout.batches.len() > 1 { rayon::current_num_threads() } else { 1 };
+        threads * (tiles + 2 * chunk * observed + (window * observed).min(MOST_STAGED))
     }
 }
 

@@ -16,10 +16,10 @@ use self::sample::thinned;
 use crate::maximise::Rules;
 use crate::moves::soften;
 use crate::template::filled;
-use crate::{Expectations, Topology};
+use crate::{Expectations, Topology, footprint};
 
 /// The most values that a start is made from, where labels or a topology leave no room for a smaller sample.
-const MOST_VALUES: usize = 1 << 19;
+const MOST_VALUES: usize = 1 << 17;
 
 /// Proposes starts for one template on one corpus.
 pub(crate) struct Proposer<'a> {
@@ -56,7 +56,9 @@ impl<'a> Proposer<'a> {
         let own = packed.columns().map(|column| part.column(column.name()).cloned()).collect::<Result<_>>()?;
         let corpus = Corpus::new(own, part.lengths())?;
         let bytes_to_propose = corpus.observations() * (16 + 8 * columns) + 256 * symbols;
-        let lease = memory::reserve("choosing starts", corpus.observations() * (4 + 12 * columns) + bytes_to_propose)?;
+        let bytes = corpus.observations() * (4 + 12 * columns) + bytes_to_propose;
+        memory::check("choosing starts", bytes + footprint::fit_on(packed, template))?;
+        let lease = memory::reserve("choosing starts", bytes)?;
         let corpus = corpus.loaded();
         let known = part.labels().map(|labels| {
             let state_of = |label: &String| (0..states).position(|state| template.name(state) == *label);

@@ -101,7 +101,7 @@ impl Chunker {
         } else {
             // Doubling keeps the search for the end of a very long line linear.
             let wanted = CHUNK_BYTES.max(start);
-            memory::reserve("a line this long", if start > CHUNK_BYTES { EXPANSION * start } else { 0 })
+            memory::check("a line this long", if start > CHUNK_BYTES { EXPANSION * start } else { 0 })
                 .map_err(|error| Fault::from(error).on_line(*line))?;
             bytes.reserve(wanted);
             *last = self.stream.by_ref().take(wanted as u64).read_to_end(bytes)? < wanted;

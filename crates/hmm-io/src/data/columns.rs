@@ -33,10 +33,7 @@ impl Growing {
                 let global: Vec<u32> = [0].into_iter().chain(present).collect();
                 let symbols = dictionary.strings();
                 limits::check("symbols", symbols.len(), limits::MAX_SYMBOLS)?;
-                memory::reserve(
-                    "the list of distinct symbols",
-                    BYTES_PER_SYMBOL * symbols.len() + 3 * symbols.bytes(),
-                )?;
+                memory::check("the list of distinct symbols", BYTES_PER_SYMBOL * symbols.len() + 3 * symbols.bytes())?;
                 with_codes!(more, more => codes.extend(symbols.len() as u32, more.iter().map(|&code| global[code as usize])))
             }
             _ => unreachable!("all blocks follow one schema"),

@@ -2,16 +2,18 @@
 
 use std::io::{self, Read, Write};
 
-use hmm_core::Result;
+use hmm_core::{Result, memory};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::record::{Array, EmissionRecord, Record};
-use super::{VERSION, check_version, invalid};
+use super::{LOADING, VERSION, check_version, invalid};
 
 type Object = Map<String, Value>;
 
 pub(super) fn decode(bytes: &[u8]) -> Result<Record> {
+    let entries = memchr::memchr_iter(b',', bytes).count();
+    memory::check(LOADING, 2 * bytes.len() + entries * (size_of::<Value>() + 24))?;
     let mut text = String::new();
     let read = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes).read_to_string(&mut text);
     read.map_err(|_| invalid("this is neither a JSON model nor a binary one"))?;

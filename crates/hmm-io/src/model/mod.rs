@@ -8,9 +8,9 @@ mod record;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use hmm_core::Model;
 use hmm_core::binary::Format;
 use hmm_core::emission::Families;
+use hmm_core::{Model, memory};
 use serde::{Deserialize, Serialize};
 
 pub use self::record::{Array, EmissionRecord, Record};
@@ -21,6 +21,8 @@ pub const VERSION: u32 = 1;
 
 /// A [`Record`] behind a magic number that a text-mode copy would damage.
 const BINARY: Format = Format { name: "model", magic: *b"\x89HMM\r\n\x1a\n", version: VERSION };
+
+const LOADING: &str = "loading this model";
 
 /// A file that does not hold a valid model.
 #[derive(Debug, thiserror::Error)]
@@ -101,9 +103,11 @@ impl ModelFile {
 
     /// Reads and validates a file of either format, whatever its name.
     pub fn load(path: &Path, families: &Families) -> Result<Self, ModelError> {
+        let refuse = |cause: hmm_core::Error| ModelError::Invalid { path: path.into(), cause: cause.to_string() };
+        let size = path.metadata().map_or(0, |found| found.len());
+        memory::check(LOADING, usize::try_from(size).unwrap_or(usize::MAX).saturating_mul(4)).map_err(refuse)?;
         let bytes = std::fs::read(path).map_err(|cause| ModelError::Read { path: path.into(), cause })?;
-        Self::from_bytes(&bytes, families)
-            .map_err(|cause| ModelError::Invalid { path: path.into(), cause: cause.to_string() })
+        Self::from_bytes(&bytes, families).map_err(refuse)
     }
 
     /// Decodes and validates the bytes of either format.
