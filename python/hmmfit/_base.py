@@ -30,7 +30,7 @@ def warn(messages: Iterable[str]) -> None:
     """Issue warnings that point at the caller of this package."""
     for message in messages:
         frame, level = inspect.currentframe(), 1
-        while frame is not None and frame.f_globals.get("__package__") == __package__:
+        while frame is not None and str(frame.f_globals.get("__package__")).partition(".")[0] == __package__:
             frame, level = frame.f_back, level + 1
         warnings.warn(message, HMMWarning, stacklevel=level)
 
@@ -50,11 +50,12 @@ def real(name: str, value: Any) -> float:
 
 
 def floats(name: str, value: Any) -> Floats:
-    """The argument as a contiguous array, which is the argument itself if it is one."""
+    """The argument as a contiguous, aligned array, which is the argument itself if it is one."""
     try:
-        return np.asarray(value, dtype=np.float64, order="C")
+        array = np.asarray(value, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of numbers: {error}") from None
+    return array if array.flags.aligned else array.copy()
 
 
 def one_of(name: str, value: Any, *choices: str | None) -> None:

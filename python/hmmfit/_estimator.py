@@ -1,6 +1,6 @@
 """The estimator for any family: training, and files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -8,17 +8,26 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from . import _native
 from ._base import Floats, Seed, real, seed, threads, warn, whole
 from ._inference import Inference
-from ._native import Alphabet, Corpus, Model
-from ._parameters import CHAIN, Family, array_width
+from ._native import Alphabet, Corpus, Model, Statistics
+from ._parameters import CHAIN, Compiled, Family, array_width
+from ._shard import Shard
 from ._table import Data, Table, read
 from ._training import Monitor, Options, Progress
-from ._values import as_symbols, is_text
+from ._values import Array, as_labels, is_text
 
 if TYPE_CHECKING:
     from ._native import Fit
 
+    Outcome = tuple[Fit, BaseException | None]
+    """A fit, and the exception that cut it short."""
+    Run = Callable[[Model, bool, Options], Outcome]
+    """Trains from a model if the flag is set, and otherwise from fresh starts of its form."""
+
 Self = TypeVar("Self", bound="HMM")
 Group = tuple[list[str], list[str]]
+Columns = str | Sequence[str] | None
+Kinds = dict[str, bool | None]
+"""For each modelled column, whether it holds symbols, if its family says."""
 
 SETTLING_UPDATES = 30
 """The most updates that the parameters which were not given get, before those that were given may move too."""
@@ -114,7 +123,7 @@ class HMM(Inference):
         *,
         sequence: str | None = None,
         time: str | None = None,
-        columns: str | Sequence[str] | None = None,
+        columns: Columns = None,
         labels: Any = None,
         weights: Any = None,
     ) -> Self:
@@ -137,27 +146,46 @@ class HMM(Inference):
             How much each sequence counts: a column's name, or a number for each sequence.
         """
         options, given = self._options(), self._given()
-        self._check_states(given)
-        fitted = self._fitted() if given.keys() - {*CHAIN} else None
-        if fitted is not None and columns is None:
-            table = fitted.read(X, lengths, sequence, time)
-            table.names = [name for name in table.names if name not in _roles(labels, weights)]
-            corpus = fitted.corpus(table, threads(self.n_jobs))
-            corpus, template = self._annotate(corpus, table, labels, weights), fitted.model
-        else:
-            table, corpus, groups = self._read(X, lengths, sequence, time, columns, labels, weights, given)
-            states = None if self.n_components is None else whole("n_components", self.n_components, 1)
-            template = _native.template(corpus, states, groups, options)
-        self._check_data(table)
-        fit, interruption = self._train(template, corpus, given, options)
-        if table.frame:
-            fit["model"] = fit["model"].of_table(table.sequence, table.time)
-        self._take(fit)
-        if options.show is not None:
-            options.show.finish(self.monitor_, self.log_likelihood_)
-        if interruption is not None:
-            raise interruption
-        warn(fit["warnings"])
+        table, corpus, template = self._prepare(X, lengths, sequence, time, columns, labels, weights, given, options)
+
+        def run(model: Model, start: bool, options: Options) -> "Outcome":
+            return _native.fit(model, corpus, start, options)
+
+        outcome = self._train(template, run, corpus.sample_size, given, options)
+        self._finish(outcome, options, (table.sequence, table.time) if table.frame else None)
+        return self
+
+    def shard(
+        self,
+        X: Data,
+        lengths: Any = None,
+        *,
+        sequence: str | None = None,
+        time: str | None = None,
+        labels: Any = None,
+        weights: Any = None,
+    ) -> Shard:
+        """Pack whole sequences once, for any number of calls of `statistics`. The arguments are those of `fit`."""
+        compiled = self._compiled()
+        corpus = self._corpus(compiled, compiled.read(X, lengths, sequence, time), labels, weights)
+        shard = Shard(compiled.model, corpus, self._options())
+        shard._packed(threads(self.n_jobs))
+        return shard
+
+    def statistics(self, X: "Data | Shard", lengths: Any = None, **arguments: Any) -> Statistics:
+        """The E-step under the present parameters, on a shard or on anything that `shard` takes."""
+        if not isinstance(X, Shard):
+            X = self.shard(X, lengths, **arguments)
+        elif lengths is not None or arguments:
+            raise ValueError("a shard is already cut into sequences, with its labels and weights")
+        return X._packed(jobs := threads(self.n_jobs)).statistics(self._compiled().model, jobs)
+
+    def update(self: Self, statistics: Statistics) -> Self:
+        """Make one textbook update, from statistics that were computed under the present parameters."""
+        model = self._compiled().model
+        self._adopt(statistics._update(model, self._refine(self._options(), model, True), threads(self.n_jobs)))
+        # It was that of the parameters before.
+        vars(self).pop("log_likelihood_", None)
         return self
 
     def _options(self) -> Options:
@@ -178,11 +206,11 @@ class HMM(Inference):
             show=Progress() if self.verbose else None,
         )
 
-    def _stopping(self, options: Options, corpus: Corpus) -> Options:
-        """The options with `tol`, which is for the whole corpus."""
+    def _stopping(self, options: Options, size: float) -> Options:
+        """The options with `tol`, which is for the whole corpus of `size` weighted observations."""
         if self.tol is None:
             return options
-        return replace(options, tolerance=min(max(real("tol", self.tol), 0.0), 1e300) / corpus.sample_size)
+        return replace(options, tolerance=min(max(real("tol", self.tol), 0.0), 1e300) / size)
 
     def _given(self) -> dict[str, Floats]:
         """The parameters to start from."""
@@ -190,30 +218,71 @@ class HMM(Inference):
             warn(["the parameters that were set are overwritten, because warm_start is False"])
         return self._arrays() if self.warm_start else {}
 
+    def _continued(self, given: dict[str, Floats], columns: Columns) -> Compiled | None:
+        """The fitted model, if its columns and alphabets are those of the next fit too."""
+        return self._fitted() if given.keys() - {*CHAIN} and columns is None else None
+
+    def _prepare(
+        self,
+        X: Data,
+        lengths: Any,
+        sequence: str | None,
+        time: str | None,
+        columns: Columns,
+        labels: Any,
+        weights: Any,
+        given: dict[str, Floats],
+        options: Options,
+    ) -> tuple[Table, Corpus, Model]:
+        """Read training data, and settle the form of the model."""
+        self._check_states(given)
+        if (fitted := self._continued(given, columns)) is not None:
+            table = fitted.read(X, lengths, sequence, time)
+            corpus, template = self._corpus(fitted, table, labels, weights), fitted.model
+        else:
+            table, corpus, groups = self._read(X, lengths, sequence, time, columns, labels, weights, given)
+            states = None if self.n_components is None else whole("n_components", self.n_components, 1)
+            template = _native.template(corpus, states, groups, options)
+        self._check_data(table)
+        return table, corpus, template
+
+    def _corpus(self, compiled: Compiled, table: Table, labels: Any, weights: Any) -> Corpus:
+        """Training data for a model whose form is settled."""
+        table.names = observable(table, labels, weights)
+        return self._annotate(compiled.corpus(table, threads(self.n_jobs)), table, labels, weights)
+
+    def _is_symbolic(self) -> bool:
+        """Whether one family of symbols is for all columns."""
+        specs = self._specs()
+        return len(specs) == 1 and "=" not in specs[0] and bool(_native.groups(specs, ["x"], False)[0][1])
+
+    def _groups(self, table: Table, columns: Columns, labels: Any, weights: Any) -> tuple[list[Group], Kinds]:
+        """Match the families to the columns."""
+        specs, names = self._specs(), observable(table, labels, weights)
+        if columns is not None:
+            names = _native.columns(columns, names) if isinstance(columns, str) else [str(name) for name in columns]
+        elif table.matrix is not None and names == ["x0"] and "=" not in "".join(specs):
+            symbolic = self._is_symbolic() or (not specs and is_text(table.column("x0")))
+            table.rename(names := ["symbol" if symbolic else "x0"])
+        groups = _native.groups(specs, names, columns is not None)
+        return [group for group, _ in groups], {name: kind for (group, _), kind in groups for name in group}
+
     def _read(
         self,
         X: Data,
         lengths: Any,
         sequence: str | None,
         time: str | None,
-        columns: str | Sequence[str] | None,
+        columns: Columns,
         labels: Any,
         weights: Any,
         given: dict[str, Floats],
     ) -> tuple[Table, Corpus, list[Group]]:
-        """Read data for which there is no model yet, and match the families to its columns."""
-        specs = self._specs()
-        symbolic = len(specs) == 1 and "=" not in specs[0] and _native.groups(specs, ["x"], False)[0][1]
-        table = read(X, lengths, 1 if symbolic else array_width(given), sequence, time)
-        names = [name for name in table.names if name not in _roles(labels, weights)]
-        if columns is not None:
-            names = _native.columns(columns, names) if isinstance(columns, str) else [str(name) for name in columns]
-        elif table.matrix is not None and names == ["x0"] and "=" not in "".join(specs):
-            table.rename(names := ["symbol" if symbolic or (not specs and is_text(table.column("x0"))) else "x0"])
-        groups = _native.groups(specs, names, columns is not None)
-        kinds = {name: kind for (group, _), kind in groups for name in group}
-        kinds = {name: is_text(table.column(name)) if kind is None else kind for name, kind in kinds.items()}
-        if table.frame and columns is None and len(kinds) > 1 and "=" not in "".join(specs):
+        """Read data for which there is no model yet."""
+        table = read(X, lengths, 1 if self._is_symbolic() else array_width(given), sequence, time)
+        groups, declared = self._groups(table, columns, labels, weights)
+        kinds = settled(declared, table.column)
+        if table.frame and columns is None and len(kinds) > 1 and "=" not in "".join(self._specs()):
             warn(
                 f"column {name} counts the rows, but is modelled; columns= chooses"
                 for name in kinds
@@ -221,7 +290,7 @@ class HMM(Inference):
             )
         alphabets = {name: self._numbered(table, name, given) for name, kind in kinds.items() if kind}
         corpus = table.corpus([name for name, kind in kinds.items() if not kind], alphabets, threads(self.n_jobs))
-        return table, self._annotate(corpus, table, labels, weights), [group for group, _ in groups]
+        return table, self._annotate(corpus, table, labels, weights), groups
 
     def _numbered(self, table: Table, name: str, given: dict[str, Floats]) -> Alphabet | None:
         """The alphabet 0, 1, 2, … for a column, if its values are to be indices."""
@@ -231,7 +300,7 @@ class HMM(Inference):
     def _annotate(self, corpus: Corpus, table: Table, labels: Any, weights: Any) -> Corpus:
         if labels is not None:
             states = self.n_components and Alphabet.numbered(whole("n_components", self.n_components, 1))
-            corpus = corpus.with_labels(as_symbols(table.labels(labels), states or None, missing=("_", "-1")))
+            corpus = corpus.with_labels(as_labels(table.labels(labels), states or None))
         return corpus if weights is None else corpus.with_weights(table.weights(weights))
 
     def _check_data(self, table: Table) -> None:
@@ -241,12 +310,10 @@ class HMM(Inference):
         """The options, now that the model's form is known, and whether all its parameters were given."""
         return options
 
-    def _train(
-        self, template: Model, corpus: Corpus, given: dict[str, Floats], options: Options
-    ) -> "tuple[Fit, BaseException | None]":
+    def _train(self, template: Model, run: "Run", size: float, given: dict[str, Floats], options: Options) -> "Outcome":
         jobs = threads(self.n_jobs)
         lacking = [key for key, _ in template.arrays() if key not in given]
-        options = self._refine(self._stopping(options, corpus), template, not lacking)
+        options = self._refine(self._stopping(options, size), template, not lacking)
         for key in lacking:
             if key not in CHAIN and {"emission", key.rpartition(".")[2]} & {*options.freeze}:
                 raise ValueError(f"{key} can only be frozen at given values: set them, and start from them")
@@ -258,14 +325,26 @@ class HMM(Inference):
             held = [key.rpartition(".")[2] for key in given] + [name for name in options.freeze if name in CHAIN]
             held = [name for name in held if name != "start" or not options.stationary]
             settling = replace(options, freeze=held, max_iterations=SETTLING_UPDATES, show=None)
-            fit, interruption = _native.fit(template, corpus, False, settling)
+            fit, interruption = run(template, False, settling)
             if interruption is not None:
                 raise interruption
             settled, uniform = dict(fit["model"].arrays()), dict(template.arrays())
             # Probabilities that have all but vanished must be able to grow again.
             settled |= {key: settled[key] + 1e-6 * (uniform[key] - settled[key]) for key in CHAIN}
             template, options = template.with_arrays([*settled.items()], jobs), replace(options, restarts=None)
-        return _native.fit(template, corpus, bool(given), options)
+        return run(template, bool(given), options)
+
+    def _finish(self, outcome: "Outcome", options: Options, roles: tuple[str | None, str | None] | None) -> None:
+        """Take over a fit and report on it. `roles` are the sequence and time columns, if the data was a table."""
+        fit, interruption = outcome
+        if roles is not None:
+            fit["model"] = fit["model"].of_table(*roles)
+        self._take(fit)
+        if options.show is not None:
+            options.show.finish(self.monitor_, self.log_likelihood_)
+        if interruption is not None:
+            raise interruption
+        warn(fit["warnings"])
 
     def _take(self, fit: "Fit") -> None:
         self._adopt(fit["model"])
@@ -291,6 +370,11 @@ class HMM(Inference):
         return {"family": model.spec}
 
 
-def _roles(*arguments: Any) -> list[str]:
-    """Those of the arguments that name a column."""
-    return [argument for argument in arguments if isinstance(argument, str)]
+def settled(kinds: Kinds, column: Callable[[str], Array]) -> dict[str, bool]:
+    """Where no family says what a column holds, it holds symbols if it has text."""
+    return {name: is_text(column(name)) if kind is None else kind for name, kind in kinds.items()}
+
+
+def observable(table: Table, *roles: Any) -> list[str]:
+    """The table's columns, without those that one of the arguments names."""
+    return [name for name in table.names if name not in [role for role in roles if isinstance(role, str)]]

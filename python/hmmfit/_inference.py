@@ -37,6 +37,9 @@ class Inference(Parameters):
     random_state: Seed
     unseen: str | None
 
+    _warn = staticmethod(warn)
+    """Replaced in a process whose warnings the user would not see."""
+
     def _skips_unseen(self, by_default: bool) -> bool:
         one_of("unseen", self.unseen, None, "error", "missing")
         return by_default if self.unseen is None else self.unseen == "missing"
@@ -47,7 +50,7 @@ class Inference(Parameters):
         corpus = compiled.corpus(table, threads(self.n_jobs))
         packed = Packed(model or compiled.model, corpus, self._skips_unseen(skip_unseen))
         if packed.unseen:
-            warn([f"{packed.unseen} unseen symbol(s), which the model has never met, were treated as missing"])
+            self._warn([f"{packed.unseen} unseen symbol(s), which the model has never met, were treated as missing"])
         return table, packed
 
     def score(self, X: Data, lengths: Any = None, *, sequence: str | None = None, time: str | None = None) -> float:

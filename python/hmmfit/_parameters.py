@@ -53,8 +53,8 @@ class Compiled:
             sequence, time = sequence or (own[0] if lengths is None else None), time or own[1]
         return read(X, lengths, len(self.columns), sequence, time)
 
-    def corpus(self, table: Table, threads: int) -> Corpus:
-        """The model's columns: by name, or by position if no name matches or the data has none."""
+    def match(self, table: Table) -> None:
+        """Find the model's columns: by name, or by position if no name matches or the data has none."""
         names, wanted = table.names, self.columns
         if names != wanted and not (set(wanted) <= set(names) and (table.frame or len(names) == len(wanted))):
             if table.frame and not set(wanted).isdisjoint(names):
@@ -64,6 +64,10 @@ class Compiled:
                 table.rename(wanted)
             elif not set(wanted) <= set(names) or wanted == names[: len(wanted)]:
                 raise ValueError(f"the model has {len(wanted)} column(s), {', '.join(wanted)}, but X has {len(names)}")
+
+    def corpus(self, table: Table, threads: int) -> Corpus:
+        """Convert the model's columns."""
+        self.match(table)
         return table.corpus(self.numeric, self.numbered, threads)
 
 

@@ -101,7 +101,7 @@ def select(
         raise ValueError(f"select starts every fit afresh, so it takes no {name}")
     reader = HMM(None, family, **settings)
     table, corpus, groups = reader._read(X, lengths, sequence, time, columns, None, weights, {})
-    options = reader._stopping(reader._options(), corpus)
+    options = reader._stopping(reader._options(), corpus.sample_size)
     rows, notes = _native.select(
         corpus, (counts[0], counts[-1]), groups, (criterion, whole("folds", folds, 2)), options
     )

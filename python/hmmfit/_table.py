@@ -11,6 +11,8 @@ from ._native import Alphabet, Corpus
 from ._values import NUMERIC, Array, as_numbers, as_symbols, distinct, is_missing
 
 LISTS = (list, tuple)
+COUNTED_STEPS = 50
+"""The steps that are looked at to see whether a column counts the rows."""
 Data = Any
 """An array with a row for each observation, a list of sequences, or a pandas or polars frame."""
 
@@ -56,9 +58,12 @@ class Table:
         return restored
 
     def counts(self, name: str) -> bool:
-        """Whether a column rises by 1 at every step of the first sequence, as a year or a row number does."""
-        values = self.column(name)[: self.lengths[0]]
+        """Whether a column rises by 1 at each of the first steps of the data, as a year or a row number does."""
+        values = self.column(name)[: min(self.lengths[0], COUNTED_STEPS)]
         return values.dtype.kind in "iuf" and len(values) > 5 and bool((np.diff(values) == 1).all())
+
+    def is_date(self, name: str) -> bool:
+        return str(self.frame[name].dtype).lower().startswith("date")
 
     def rename(self, names: list[str]) -> None:
         self.frame.update({new: self.frame[old] for old, new in zip(self.names, names, strict=True) if self.frame})
@@ -190,13 +195,13 @@ def _read_frame(X: Any, lengths: Any, sequence: str | None, time: str | None) ->
     elif lengths is not None:
         raise ValueError("give either lengths or a sequence column, not both")
     else:
-        numbers = _number_sequences(sequence, table.column(sequence))
+        numbers = number_sequences(sequence, table.column(sequence))
         table.lengths = np.bincount(numbers).astype(np.int64)
     if time is not None:
         table.order = np.lexsort((_times(time, table.column(time)), numbers))
     elif (np.diff(numbers) < 0).any():
         table.order = np.argsort(numbers, kind="stable")
-    for name in [name for name in table.names if str(frame[name].dtype).lower().startswith("date")]:
+    for name in [name for name in table.names if table.is_date(name)]:
         dates = table.column(name)
         table.names.remove(name)
         if time is None and np.delete(dates[1:] < dates[:-1], np.cumsum(table.lengths)[:-1] - 1).any():
@@ -204,7 +209,7 @@ def _read_frame(X: Any, lengths: Any, sequence: str | None, time: str | None) ->
     return table
 
 
-def _number_sequences(name: str, ids: Array) -> Integers:
+def number_sequences(name: str, ids: Array) -> Integers:
     """Each row's sequence, numbered in order of first appearance."""
     tokens, positions = distinct(ids)
     for position in (position for position, token in enumerate(tokens) if is_missing(token)):

@@ -81,3 +81,8 @@ def as_symbols(values: Array, numbered: Alphabet | None, missing: Container[str]
         symbols = numbered.symbols()
     index: dict[str | None, int] = {symbol: number for number, symbol in enumerate(symbols)}
     return Alphabet(symbols), np.array([index.get(symbol, -1) for symbol in spellings], np.int64)[positions]
+
+
+def as_labels(values: Array, numbered: Alphabet | None) -> tuple[Alphabet, Integers]:
+    """Known states as symbols, among which "_" and -1 are missing too."""
+    return as_symbols(values, numbered, missing=("_", "-1"))

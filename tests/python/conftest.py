@@ -56,6 +56,12 @@ def draw(kind):
     return build(hmm, kind, seed=2).sample(sum(LENGTHS), random_state=3)[0]
 
 
+def assert_same_parameters(found, expected):
+    assert found.parameters_.keys() == expected.parameters_.keys()
+    for key, array in expected.parameters_.items():
+        np.testing.assert_allclose(found.parameters_[key], array, rtol=1e-9, atol=1e-12, err_msg=key)
+
+
 @pytest.fixture(params=KINDS, ids=lambda kind: "-".join(filter(None, kind)))
 def kind(request):
     return request.param

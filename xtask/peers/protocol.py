@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 Request = dict[str, Any]
 Answer = tuple[float, list[float]]
 """Seconds, and log-likelihoods."""
+Figures = tuple[float, list[float], dict[str, float]]
+"""The same, with other measurements by name."""
 
 
 @dataclass
@@ -57,9 +59,9 @@ def best(repeats: int, run: Callable[[], tuple[float, Any]]) -> tuple[float, Any
     return fastest
 
 
-def serve(answer: Callable[[Request], Answer]) -> None:
+def serve(answer: Callable[[Request], Answer | Figures]) -> None:
     """Answer each line of standard input."""
     for line in sys.stdin:
-        seconds, values = answer(json.loads(line))
+        seconds, values, *figures = answer(json.loads(line))
         finite = [float(value) if math.isfinite(value) else None for value in values]
-        print(json.dumps({"seconds": seconds, "log_likelihoods": finite}), flush=True)
+        print(json.dumps({"seconds": seconds, "log_likelihoods": finite, "figures": dict(*figures)}), flush=True)

@@ -1,5 +1,6 @@
 //! The peers' processes, installed under `target/bench`. Each answers a line of JSON with a line of JSON.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
@@ -17,6 +18,9 @@ pub struct Answer {
     pub seconds: f64,
     /// `None` stands for a value that is not finite.
     pub log_likelihoods: Vec<Option<f64>>,
+    /// Any other measurements, by name.
+    #[serde(default)]
+    pub figures: HashMap<String, f64>,
 }
 
 pub struct Server {
@@ -61,7 +65,7 @@ fn python(name: &str) -> Result<Command> {
         prepare(Command::new(&python).args(["-m", "pip", "install", "-q", "--no-compile", "-r"]).arg(&requirements))?;
         fs::copy(requirements, installed)?;
     }
-    if name == "hmmfit" {
+    if matches!(name, "hmmfit" | "dask") {
         eprintln!("Building the Python package");
         prepare(Command::new(&python).args(["-m", "pip", "install", "-q"]).arg(repository(".")))?;
     }

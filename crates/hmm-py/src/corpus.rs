@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use hmm_core::{Codes, Column, Error, Symbols, bulk, limits};
+use hmm_core::{Codes, Column, Error, Symbols, Values, bulk, limits};
 use hmm_emissions::families;
 use hmm_io::data::{Kind, Spec};
 use numpy::ndarray::{ArrayView2, Axis};
-use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray1};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 use rayon::prelude::*;
 
 use crate::threads::Threads;
@@ -46,6 +47,10 @@ impl Alphabet {
         self.0.iter().map(String::as_str).collect()
     }
 
+    fn __getnewargs__(&self) -> (Vec<&str>,) {
+        (self.symbols(),)
+    }
+
     fn __len__(&self) -> usize {
         self.0.len()
     }
@@ -58,6 +63,13 @@ fn symbols((alphabet, indices): &Encoded) -> PyResult<Symbols> {
     let (alphabet, mut codes) = (alphabet.get().0.clone(), Codes::default());
     codes.extend(alphabet.len() as u32, indices.as_slice()?.iter().map(|&index| (index as u32).wrapping_add(1)));
     Ok(Symbols::new(alphabet, codes))
+}
+
+/// The inverse of [`symbols`], if the column holds symbols.
+fn encoded<'py>(py: Python<'py>, column: &Column) -> Option<(Alphabet, Bound<'py, PyArray1<i64>>)> {
+    let Values::Symbols(symbols) = column.values() else { return None };
+    let indices = column.as_numbers().map(|index| if index.is_nan() { -1 } else { index as i64 });
+    Some((Alphabet(symbols.alphabet().clone()), PyArray1::from_iter(py, indices)))
 }
 
 /// The columns of a matrix in any memory order.
@@ -100,12 +112,15 @@ pub struct Corpus {
 #[pymethods]
 impl Corpus {
     #[new]
+    #[pyo3(signature = (numbers, tokens, lengths, threads, labels = None, weights = None))]
     fn new(
         py: Python,
         numbers: Vec<(Vec<String>, Bound<PyAny>)>,
         tokens: Vec<(String, Encoded)>,
         lengths: PyReadonlyArray1<i64>,
         threads: usize,
+        labels: Option<Encoded>,
+        weights: Option<PyReadonlyArray1<f64>>,
     ) -> PyResult<Self> {
         let (threads, mut columns) = (Threads(threads), Vec::new());
         for (names, matrix) in &numbers {
@@ -123,7 +138,41 @@ impl Corpus {
             columns.push(Column::symbols(name, symbols(encoded)?));
         }
         let lengths = lengths.as_slice()?.iter().map(|&length| length as usize);
-        Ok(Self { inner: hmm_core::Corpus::new(columns, lengths).map_err(value_error)?, threads })
+        let mut corpus = Self { inner: hmm_core::Corpus::new(columns, lengths).map_err(value_error)?, threads };
+        if let Some(labels) = labels {
+            corpus = corpus.with_labels(labels)?;
+        }
+        if let Some(weights) = weights {
+            corpus = corpus.with_weights(weights)?;
+        }
+        Ok(corpus)
+    }
+
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let (corpus, mut numbers, mut tokens) = (&self.inner, Vec::new(), Vec::new());
+        for column in corpus.columns() {
+            if let Some(encoded) = encoded(py, column) {
+                tokens.push((column.name(), encoded));
+            } else {
+                let values = PyArray1::from_iter(py, column.as_numbers());
+                numbers.push(([column.name()], values.reshape([corpus.observations(), 1])?));
+            }
+        }
+        let lengths = PyArray1::from_iter(py, corpus.lengths().map(|length| length as i64));
+        let labels = corpus.labels().and_then(|labels| encoded(py, &Column::symbols("labels", labels.clone())));
+        let weights = (0..corpus.sequences()).map(|sequence| corpus.weight(sequence));
+        let weights = corpus.is_weighted().then(|| PyArray1::from_iter(py, weights));
+        (numbers, tokens, lengths, self.threads.0, labels, weights).into_pyobject(py)
+    }
+
+    /// Roughly the bytes that it holds.
+    fn __sizeof__(&self) -> usize {
+        let width = |column: &Column| match column.values() {
+            Values::Numbers(_) => size_of::<f64>(),
+            Values::Symbols(symbols) => (symbols.alphabet().len().max(1).ilog(256) as usize + 1).next_power_of_two(),
+        };
+        self.inner.observations() * self.inner.columns().iter().map(width).sum::<usize>()
+            + self.inner.sequences() * size_of::<usize>()
     }
 
     fn with_labels(&self, labels: Encoded) -> PyResult<Self> {

@@ -6,6 +6,8 @@
 mod corpus;
 mod inference;
 mod model;
+mod remote;
+mod shard;
 mod threads;
 mod training;
 
@@ -33,6 +35,8 @@ mod _native {
     use crate::inference::{Packed, sample};
     #[pymodule_export]
     use crate::model::{Model, stationary};
+    #[pymodule_export]
+    use crate::shard::{Shard, Statistics};
     #[pymodule_export]
     use crate::training::{fit, select, template};
 

@@ -70,14 +70,19 @@ pub fn stationary(transitions: PyReadonlyArray1<f64>, states: usize) -> PyResult
 impl Model {
     /// From the bytes of either file format.
     #[new]
-    fn new(py: Python, bytes: &[u8]) -> PyResult<Self> {
-        Threads(0).run(py, || ModelFile::from_bytes(bytes, &families()).map(Self))
+    #[pyo3(signature = (bytes, threads = 0))]
+    fn new(py: Python, bytes: &[u8], threads: usize) -> PyResult<Self> {
+        Threads(threads).run(py, || ModelFile::from_bytes(bytes, &families()).map(Self))
     }
 
     fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>,)> {
+        Ok((self.to_bytes(py)?,))
+    }
+
+    fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
         let mut bytes = Vec::new();
         self.0.write_binary(&mut bytes).map_err(|error| PyOSError::new_err(error.to_string()))?;
-        Ok((PyBytes::new(py, &bytes),))
+        Ok(PyBytes::new(py, &bytes))
     }
 
     #[staticmethod]

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use hmm_core::emission::Prior;
 use hmm_core::{Error, Result};
-use hmm_em::{Choice, Criterion, Progress, Selector, Settings, Stop, Topology, Trainer};
+use hmm_em::{Choice, Criterion, Observer, Progress, Remote, Selector, Settings, Stop, Topology, Trainer};
 use hmm_emissions::families;
 use hmm_io::model::{ModelFile, Provenance};
 use pyo3::exceptions::PyBaseException;
@@ -14,6 +14,7 @@ use pyo3::prelude::*;
 use crate::corpus::{Corpus, Group};
 use crate::inference::unseen;
 use crate::model::Model;
+use crate::remote::{Cluster, Elsewhere};
 use crate::value_error;
 
 /// The attributes of `hmmfit._training.Options`.
@@ -37,7 +38,13 @@ pub struct Options {
 }
 
 impl Options {
-    fn settings(&self) -> Result<Settings> {
+    /// What a model's file says of a fit to so many sequences.
+    pub fn provenance(&self, sequences: usize, trace: Vec<f64>) -> Provenance {
+        let sequences = self.freeze.iter().all(|name| name != "start").then_some(sequences as u64);
+        Provenance { sequences, trace, ..Provenance::default() }
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
         let defaults = Settings::default();
         let prior = |(parameter, sums, counts)| Prior { parameter, sums, counts };
         Ok(Settings {
@@ -76,9 +83,8 @@ pub struct Fit {
 }
 
 impl Fit {
-    fn new(fit: &hmm_em::Fit, corpus: &Corpus, options: &Options) -> Self {
-        let sequences = options.freeze.iter().all(|name| name != "start").then_some(corpus.inner.sequences() as u64);
-        let provenance = Provenance { sequences, trace: fit.trace.clone(), ..Provenance::default() };
+    fn new(fit: &hmm_em::Fit, sequences: usize, options: &Options) -> Self {
+        let provenance = options.provenance(sequences, fit.trace.clone());
         Self {
             model: Model(ModelFile { provenance, ..fit.model.clone().into() }),
             trace: fit.trace.clone(),
@@ -120,17 +126,19 @@ pub fn template(
 }
 
 /// Goes on from `model` if it is the `start`, and otherwise fits its form afresh around the frozen parameters.
-/// Also returns the exception that cut the fit short, if one did.
+/// Also returns the exception that cut the fit short, if one did. With a `cluster`, the corpus is only its pilot.
 #[pyfunction]
+#[pyo3(signature = (model, corpus, start, options, cluster = None))]
 pub fn fit(
     py: Python,
     model: &Model,
     corpus: &Corpus,
     start: bool,
     options: Options,
+    cluster: Option<Cluster>,
 ) -> PyResult<(Fit, Option<Py<PyBaseException>>)> {
     let (stalled, converged) = (AtomicBool::new(false), AtomicBool::new(false));
-    let (fit, exception) = corpus.threads.watch(py, options.show.as_ref(), |observer| {
+    let train = |observer: &Observer, remote: Option<&Elsewhere>| {
         let model = model.0.model.clone();
         let trainer = if start {
             Trainer::from_model(model)
@@ -138,14 +146,26 @@ pub fn fit(
             // Freezing in the model itself keeps the states in their order.
             Trainer::from_template(options.freeze.iter().try_fold(model, |model, name| model.freeze(name, &[]))?)
         };
-        trainer.with(options.settings()?).fit_observed(&corpus.inner, &|progress: Progress| {
+        let trainer = trainer.with(options.settings()?);
+        let observer = |progress: Progress| {
             let last = stalled.swap(options.least_gain.is_some_and(|least| progress.gain < least), Ordering::Relaxed);
             converged.store(last, Ordering::Relaxed);
             observer(progress)?;
             if last { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        })
-    })?;
-    let mut fit = Fit::new(&fit, corpus, &options);
+        };
+        let (fit, sequences) = match remote {
+            None => (trainer.fit_observed(&corpus.inner, &observer)?, corpus.inner.sequences()),
+            Some(remote) => (trainer.fit_remote(remote, &corpus.inner, &observer)?, remote.summary().sequences()),
+        };
+        Ok(Fit::new(&fit, sequences, &options))
+    };
+    let (threads, show) = (corpus.threads, options.show.as_ref());
+    let (mut fit, exception) = match cluster {
+        None => threads.watch(py, show, |observer| train(observer, None))?,
+        Some(cluster) => {
+            threads.serve(py, show, |observer, caller| train(observer, Some(&cluster.through(caller)?)))?
+        }
+    };
     fit.converged |= converged.into_inner();
     Ok((fit, exception.map(|exception| exception.into_value(py))))
 }
@@ -201,7 +221,7 @@ pub fn select(
                 icl: *icl,
                 held_out: *held_out,
                 distance: selection.distance(candidate),
-                fit: Fit::new(fit, corpus, &options),
+                fit: Fit::new(fit, corpus.inner.sequences(), &options),
             }),
             Err(error) if candidates.is_empty() => return Err(value_error(error.clone())),
             Err(error) => notes.push(format!("{family} with {states} state(s) failed: {error}")),

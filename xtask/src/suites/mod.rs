@@ -1,5 +1,6 @@
 //! The suites. To add one, write a file with a `run` function and list it here.
 
+mod cluster;
 mod families;
 mod files;
 mod fits;
@@ -30,6 +31,7 @@ pub const SUITES: &[Suite] = &[
     Suite { name: "files", title: "Files and commands", run: files::run },
     Suite { name: "families", title: "Families and selection", run: families::run },
     Suite { name: "python", title: "Python", run: python::run },
+    Suite { name: "cluster", title: "A Dask cluster", run: cluster::run },
 ];
 
 /// The list of suites, for `--help`.

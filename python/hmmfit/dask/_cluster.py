@@ -1,0 +1,128 @@
+"""Shards that are packed on the workers, and the trainer's calls on them."""
+
+import functools
+import math
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from distributed import Client, Future
+
+from .. import _native
+from .._base import threads
+from .._estimator import HMM
+from .._native import Corpus, Model, Statistics
+from .._parameters import Compiled
+from .._shard import Shard
+from .._training import Options
+from ._samples import pilot
+from ._sequences import Places, Sequences
+from ._source import Roles
+from ._tasks import each, on_worker, reduce, spread, worker_threads
+
+if TYPE_CHECKING:
+    from .._estimator import Outcome
+
+PILOT_ROWS = 100_000
+"""The rows on which starts are raced, unless the model has too many parameters for so few."""
+PILOT_ROWS_PER_PARAMETER = 40
+MOST_PILOT_VALUES = 2**24
+PILOT_STRETCHES = 64
+"""The fewest pieces that the pilot of an ergodic model has."""
+
+
+@dataclass
+class Resident(Places):
+    """What a worker keeps."""
+
+    shard: Shard
+
+    def __sizeof__(self) -> int:
+        return sys.getsizeof(self.shard) + self.names.nbytes + self.lengths.nbytes
+
+
+class Cluster:
+    """`hmm_em::Remote`, for sequences that are packed at the first fit. `sizes` are their numbers of rows."""
+
+    def __init__(self, client: Client, estimator: HMM, roles: Roles, data: list[Future], sizes: list[int]) -> None:
+        self.client, self.estimator, self.roles, self.data, self.sizes = client, estimator, roles, data, sizes
+        self.residents: list[Future] = []
+        self.outlines: list[bytes] = []
+        self.best: Model | None = None
+        self.trace: list[float] = []
+        """The log-likelihood of each model that was the best in its time."""
+
+    def fit(self, model: Model, start: bool, options: Options) -> "Outcome":
+        if not self.residents:
+            self.pilot = self._draw_pilot(model, options)
+            self._pack(model, replace(options, show=None))
+        self.best, self.trace = None, []
+        try:
+            return _native.fit(model, self.pilot, start, options, self)
+        except BaseException as error:
+            if self.best is None or isinstance(error, ValueError):
+                raise
+            # Ctrl-C may have reached the workers too, so nothing more is asked of them.
+            best = model.with_arrays(self.best.arrays(), threads(self.estimator.n_jobs))
+            trace, parameters = self.trace or [math.nan], self.best.free_parameters
+            return {"model": best, "trace": trace, "converged": False, "parameters": parameters, "warnings": []}, error
+
+    def statistics(self, model: Model) -> Statistics:
+        self.best = self.best or model
+        statistics: Statistics = self._sum(_statistics, model)
+        if not self.trace or statistics.log_likelihood >= self.trace[-1]:
+            self.best, self.trace = model, [*self.trace, statistics.log_likelihood]
+        return statistics
+
+    def cross_fit(self, model: Model) -> list[float]:
+        return [*self._sum(_cross_fit, model)]
+
+    def _sum(self, task: Callable[[bytes, Resident], Any], model: Model) -> Any:
+        return reduce(self.client, functools.partial(task, model.to_bytes()), self.residents, _add)
+
+    def _draw_pilot(self, model: Model, options: Options) -> Corpus:
+        rows = max(PILOT_ROWS, PILOT_ROWS_PER_PARAMETER * model.free_parameters)
+        rows = min(rows, MOST_PILOT_VALUES // len(self.roles.kept))
+        share = rows / sum(self.sizes)
+        whole = share >= 1 or options.topology != "ergodic"
+        draw = functools.partial(pilot, share, rows if whole else rows // PILOT_STRETCHES, options.seed)
+        sample = Sequences.join(self.client.gather(each(self.client, draw, self.data, range(len(self.data)))))
+        with sample.named():
+            return self.estimator._corpus(Compiled(model), sample.table(), self.roles.labels, self.roles.weights)
+
+    def _pack(self, model: Model, options: Options) -> None:
+        residents = spread(self.client, functools.partial(_pack, self.estimator, self.roles, model, options), self.data)
+        # Dask can compute the frames again, should it lose a shard.
+        self.residents, self.data = residents, []
+        before = (np.cumsum(self.sizes) - self.sizes).tolist()
+        outline = functools.partial(_outline, sum(self.sizes))
+        self.outlines = self.client.gather(each(self.client, outline, residents, before))
+
+
+def _add(parts: Sequence[Any]) -> Any:
+    return sum(parts)
+
+
+def _pack(estimator: HMM, roles: Roles, model: Model, options: Options, data: Sequences) -> Resident:
+    estimator, table = on_worker(estimator), data.table()
+    with data.named():
+        shard = Shard(model, estimator._corpus(Compiled(model), table, roles.labels, roles.weights), options)
+        estimator._check_data(table)
+        shard._packed(worker_threads())
+    return Resident(data.names, data.lengths, shard)
+
+
+def _outline(rows: int, resident: Resident, before: int) -> bytes:
+    return resident.shard._packed(worker_threads()).outline(before, rows)
+
+
+def _statistics(model: bytes, resident: Resident) -> Statistics:
+    with resident.naming():
+        return resident.shard._packed(count := worker_threads()).statistics(Model(model, count), count)
+
+
+def _cross_fit(model: bytes, resident: Resident) -> Any:
+    with resident.naming():
+        return resident.shard._packed(count := worker_threads()).cross_fit(Model(model, count), count)

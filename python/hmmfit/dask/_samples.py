@@ -1,0 +1,70 @@
+"""The two samples of the data that the client sees. Neither grows with the number of rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from .._base import Integers
+from .._table import COUNTED_STEPS
+from .._values import Array, as_labels, as_numbers
+from ._sequences import Sequences
+from ._source import Roles
+
+
+def witnesses(roles: Roles, kinds: dict[str, bool], min_count: int, parts: Sequence[Sequences]) -> Sequences:
+    """Rows that show all that the form of a model depends on, so that the estimator settles it as on all the data.
+
+    They hold each symbol up to `min_count` times, each label and each move between labels, and the extremes of each
+    numeric column. The witnesses of several sets of witnesses are those of all their data.
+    """
+    data = Sequences.join(parts)
+    table, total = data.table(), np.zeros(len(data.frame))
+    rows = [np.arange(min(len(total), COUNTED_STEPS))]
+    for name, symbolic in kinds.items():
+        if symbolic:
+            rows.append(_first(table.column(name), min_count))
+        else:
+            values = as_numbers(name, table.column(name))
+            rows.append(_extremes(values))
+            with np.errstate(all="ignore"):
+                total += values
+    # A multinomial model remembers whether all rows have one total.
+    rows.append(_extremes(total))
+    if roles.weights is not None:
+        rows.append(data.starts[_extremes(table.weights(roles.weights))])
+    if roles.labels is not None:
+        rows += [_first(table.column(roles.labels), 1), _moves(data, table.column(roles.labels))]
+    return data.take(np.unique(np.concatenate(rows)))
+
+
+def _first(values: Array, times: int) -> Integers:
+    """The first rows with each value."""
+    codes = pd.Series(pd.factorize(values)[0])
+    rows: Integers = codes.groupby(codes).head(times).index.to_numpy(np.int64)
+    return rows
+
+
+def _extremes(values: Array) -> Integers:
+    """The rows of the least and the greatest value, of a missing one, and of one that is not whole."""
+    kinds = [values == np.fmin.reduce(values), values == np.fmax.reduce(values), np.isnan(values)]
+    return np.array([kind.argmax() for kind in (*kinds, np.floor(values) < values)], np.int64)
+
+
+def _moves(data: Sequences, labels: Array) -> Integers:
+    """Both rows of each kind of move from one known label to the next."""
+    indices = as_labels(labels, None)[1]
+    known = np.flatnonzero(indices >= 0)
+    within = np.flatnonzero(np.diff(data.owners(known)) == 0)
+    before, after = known[within], known[within + 1]
+    chosen = _first(indices[before] * (indices.max() + 1) + indices[after], 1)
+    return np.concatenate([before[chosen], after[chosen]])
+
+
+def pilot(share: float, longest: int, seed: int, data: Sequences, number: int) -> Sequences:
+    """About a `share` of the rows of shard `number`, in stretches of at most `longest` steps. Shard 0 gives some."""
+    stretches = np.cumsum(data.frame.index.to_numpy() % longest == 0) - 1
+    chosen = np.random.default_rng([seed, number]).random(stretches[-1] + 1) < share
+    chosen[0] |= number == 0
+    rows = np.flatnonzero(chosen[stretches])
+    return data.take(rows, stretches[rows])
