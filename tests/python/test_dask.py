@@ -15,7 +15,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import hmmfit.dask
-from conftest import assert_same_parameters, build
+from conftest import ROOT, assert_same_parameters, build
 from hmmfit import HMM, HMMWarning, hmm
 from hmmfit.dask._cluster import Cluster
 
@@ -28,7 +28,12 @@ LENGTHS = np.random.default_rng(0).integers(1, 600, 45)
 @pytest.fixture(scope="module", autouse=True)
 def client():
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(**settings, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as own, Client(own) as client:
+    with (
+        # Otherwise the cluster may give up on a killed worker while it restarts.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        LocalCluster(**settings, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
@@ -237,11 +242,21 @@ def test_errors_name_the_users_sequence_or_row():
 
 
 def test_warnings_reach_the_client():
-    frame = pd.DataFrame({"year": np.arange(300), "word": ["a", "b", "b"] * 100})
+    frame = pd.DataFrame({"year": np.arange(300), "word": [None, "b", "a"] * 100})
     with pytest.warns(HMMWarning, match="column year counts the rows"):
         model = hmmfit.dask.fit(HMM(1), dd.from_pandas(frame, 2))
     with pytest.warns(HMMWarning, match="300 unseen symbol"):
         hmmfit.dask.decode(model, dd.from_pandas(frame.assign(word="c"), 2)).compute()
+
+
+def test_the_manual_runs(tmp_path, client):
+    names = {"client": client}
+    manual = (ROOT / "docs/scaling.md").read_text(encoding="utf-8").replace("s3://bucket", str(tmp_path))
+    frame = pd.DataFrame({"user": np.arange(400) // 50, "time": np.arange(400), "clicks": np.arange(400) // 10 % 2 * 9})
+    dd.from_pandas(frame, 3).to_parquet(tmp_path / "events")
+    for example in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
+        exec(re.sub(r"client = Client.*", "", example), names)
+    assert pd.read_parquet(tmp_path / "states")["state"].tolist() == (frame["clicks"] // 9).tolist()
 
 
 def test_ctrl_c_keeps_the_best_model_so_far(monkeypatch):

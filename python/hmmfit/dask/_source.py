@@ -105,9 +105,9 @@ def _paths(data: Any) -> str | list[str]:
 
 
 def _glance(needed: list[Any], partition: pd.DataFrame) -> tuple[int, int, pd.DataFrame]:
-    """Its rows, its bytes, and examples: the first row, and text from each untyped column that has any."""
+    """Its rows, its bytes, and examples: the first row, and text from each column that has any."""
     partition, rows = partition[needed], {0} if len(partition) else set()
-    for name in partition.select_dtypes(include="category").columns.union(partition.columns[partition.dtypes == "O"]):
+    for name in partition.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]).columns:
         values = np.asarray(partition[name])
         if is_text(values):
             rows.add(next(row for row in range(len(values)) if is_text(values[row : row + 1])))
