@@ -32,10 +32,9 @@ impl Shard {
     }
 
     /// What a fit needs to know of it, when `before` of the corpus's `rows` observations come before it.
-    fn outline(&self, before: usize, rows: usize) -> PyResult<Vec<u8>> {
-        let (outline, mut bytes): (Outline, _) = ((self.0.summary().clone(), self.0.samples(before, rows)), Vec::new());
-        OUTLINE.encode(&outline, &mut bytes)?;
-        Ok(bytes)
+    fn outline(&self, before: usize, rows: usize) -> Vec<u8> {
+        let outline: Outline = (self.0.summary().clone(), self.0.samples(before, rows));
+        OUTLINE.to_bytes(&outline)
     }
 }
 

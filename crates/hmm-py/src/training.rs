@@ -68,6 +68,7 @@ impl Options {
             stationary: self.stationary,
             priors: self.priors.iter().cloned().map(prior).collect(),
             unseen: unseen(self.skip_unseen),
+            checkpoint: None,
         })
     }
 }

@@ -31,9 +31,17 @@ pub(super) struct Workspace {
     pub constants: Window,
 }
 
+/// All that a thread keeps between batches.
+#[derive(Default)]
+struct Kept {
+    space: Workspace,
+    /// On the layout's batches, and on the steps before each.
+    batches: Window,
+    bounds: Window,
+}
+
 thread_local! {
-    /// With windows on the layout's batches and on the steps before each.
-    static WORKSPACE: Cell<Option<Box<(Workspace, [Window; 2])>>> = const { Cell::new(None) };
+    static KEPT: Cell<Option<Box<Kept>>> = const { Cell::new(None) };
 }
 
 /// The first `length` entries of a buffer that only ever grows.
@@ -116,8 +124,8 @@ pub(super) struct Walk<'a, R> {
 impl<R: Semiring> Walk<'_, R> {
     /// Runs `work` on batch `index` with this thread's workspace.
     pub fn with<T>(packed: &Packed, model: &Model, index: usize, work: impl FnOnce(&mut Walk<R>) -> T) -> T {
-        let mut owned = WORKSPACE.take().unwrap_or_default();
-        let ((space, [batches, bounds]), layout) = (&mut *owned, &packed.layout);
+        let mut owned = KEPT.take().unwrap_or_default();
+        let (Kept { space, batches, bounds }, layout) = (&mut *owned, &packed.layout);
         let (chain, batch) = (Chain::of::<R>(model), &layout.batches.view(index..index + 1, batches)[0]);
         let bounds = layout.steps_before.view(index..layout.steps_before.len().min(index + 3), bounds);
         let (before, next_length) = (bounds[0], bounds[bounds.len() - 1] - bounds[1]);
@@ -126,7 +134,7 @@ impl<R: Semiring> Walk<'_, R> {
         let semiring = PhantomData;
         let result =
             work(&mut Walk { packed, model, chain, index, batch, before, next_length, space, pitch, semiring });
-        WORKSPACE.set(Some(owned));
+        KEPT.set(Some(owned));
         result
     }
 
