@@ -33,7 +33,7 @@ pub struct Options {
     /// Time only our side, show the peers' last times, and save nothing
     #[arg(long)]
     no_peers: bool,
-    /// Write docs/performance.md from the saved results
+    /// Write the saved results into the docs
     #[arg(long)]
     write: bool,
 }

@@ -1,4 +1,4 @@
-//! Writes `docs/performance.md` and its chart from the saved results.
+//! Writes the saved results into the docs. Each suite has a section there, and the rest is left as it is.
 
 use std::fmt::Write;
 
@@ -7,40 +7,33 @@ use anyhow::{Context, Result};
 use crate::bench::Results;
 use crate::chart;
 use crate::process::{replace, repository};
-use crate::suites::SUITES;
-
-const INTRODUCTION: &str = "\
-# Performance
-
-`cargo xtask bench --write` writes this page from the latest results of each suite. Tables list their worst row
-first, and [Method](#method) says how the figures are taken. A shape gives the family, N states, M symbols or
-D columns, and sequences × mean length.
-
-![The speed-up of one update over the fastest peer, for each workload](performance.svg)
-";
+use crate::suites::{SUITES, Suite};
 
 pub fn write() -> Result<()> {
-    let (mut page, mut chart) = (INTRODUCTION.to_owned(), None);
     for suite in SUITES {
-        let Some(Results { machine, scale, seed, tables }) = Results::saved(suite)? else {
-            eprintln!("The suite {} has no saved results, and is left out", suite.name);
-            continue;
-        };
-        let scale = if scale == 1.0 { String::new() } else { format!(" --scale {scale}") };
-        let seed = if seed == 0 { String::new() } else { format!(" --seed {seed}") };
-        writeln!(page, "\n## {}\n\n`cargo xtask bench {}{scale}{seed}` on {machine}.", suite.title, suite.name)?;
-        for table in &tables {
-            write!(page, "\n**{}.** {}\n\n{}", table.name, table.about, table.render())?;
-            if (suite.name, table.name.as_str()) == ("updates", "speed") {
-                chart = Some(chart::draw(table)?);
-            }
+        match Results::saved(suite)? {
+            Some(results) => write_section(suite, results)?,
+            None => eprintln!("The suite {} has no saved results, so its section stays", suite.name),
         }
     }
-    write!(page, "\n{}", include_str!("method.md"))?;
-    let chart = chart.context("the chart needs the results of `cargo xtask bench updates`")?;
-    std::fs::create_dir_all(repository("docs"))?;
-    replace(&repository("docs/performance.svg"), chart.as_bytes())?;
-    replace(&repository("docs/performance.md"), page.as_bytes())?;
-    eprintln!("Wrote docs/performance.md and docs/performance.svg");
+    Ok(())
+}
+
+fn write_section(suite: &Suite, Results { machine, scale, seed, tables }: Results) -> Result<()> {
+    let scale = if scale == 1.0 { String::new() } else { format!(" --scale {scale}") };
+    let seed = if seed == 0 { String::new() } else { format!(" --seed {seed}") };
+    let mut section = format!("\n`cargo xtask bench {}{scale}{seed}` on {machine}.\n", suite.name);
+    for table in &tables {
+        write!(section, "\n**{}.** {}\n\n{}", table.name, table.about, table.render())?;
+        if (suite.name, table.name.as_str()) == ("updates", "speed") {
+            replace(&repository("docs/performance.svg"), chart::draw(table)?.as_bytes())?;
+        }
+    }
+    let (path, heading) = (repository(suite.page), format!("# {}\n", suite.title));
+    let page = std::fs::read_to_string(&path)?;
+    let (before, rest) = page.split_once(&heading).with_context(|| format!("{} lacks {heading:?}", suite.page))?;
+    let after = rest.find("\n#").map_or("", |next_heading| &rest[next_heading..]);
+    replace(&path, [before, &heading, &section, after].concat().as_bytes())?;
+    eprintln!("Wrote “{}” in {}", suite.title, suite.page);
     Ok(())
 }

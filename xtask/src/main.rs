@@ -1,4 +1,4 @@
-//! `cargo xtask bench`: times the trainer against its peers and writes `docs/performance.md`.
+//! `cargo xtask bench`: times the trainer against its peers and writes the figures into the docs.
 //!
 //! A [suite](suites) makes [tables](table). A row draws a [`Case`](case::Case) from a [workload], times
 //! [our side](ours) in a child process and then the [peers], and holds the figures against their targets.
