@@ -182,6 +182,8 @@ class HMM(Inference):
 
     def update(self: Self, statistics: Statistics) -> Self:
         """Make one textbook update, from statistics that were computed under the present parameters."""
+        if not isinstance(statistics, Statistics):
+            raise TypeError(f"update takes Statistics, not {type(statistics).__name__}")
         model = self._compiled().model
         self._adopt(statistics._update(model, self._refine(self._options(), model, True), threads(self.n_jobs)))
         # It was that of the parameters before.

@@ -190,6 +190,59 @@ def test_parquet_files_with_and_without_a_sequence_column(tmp_path):
     assert (hmmfit.dask.decode(found, paths)["state"].compute() == found.predict(frame, lengths)).all()
 
 
+def test_listed_files_and_directories_keep_their_order(tmp_path):
+    frame = table(GAUSSIAN, "interleaved")
+    (tmp_path / "april").mkdir()
+    names = ["jan.parquet", "feb.parquet", "mar.parquet", "april/9.parquet", "april/10.parquet"]
+    for name, rows in zip(names, np.array_split(frame.index, 5), strict=True):
+        frame.loc[rows].to_parquet(tmp_path / name)
+    (tmp_path / "april/_SUCCESS").touch()
+    for last in ("april", "april/*"):
+        model, paths = start(GAUSSIAN), [tmp_path / name for name in (*names[:3], last)]
+        assert_same_fit(model, frame, paths, sequence="id")
+    decoded = hmmfit.dask.decode(model, [path.as_uri().replace("%2A", "*") for path in paths]).compute()
+    assert decoded["x0"].tolist() == frame["x0"].tolist()
+    assert decoded["state"].tolist() == model.predict(frame).tolist()
+
+
+def test_errors_name_the_file(tmp_path):
+    frame = pd.DataFrame({"id": [1, 1, 2], "n": [3, 4, 5]})
+    paths = [tmp_path / "jan.parquet", tmp_path / "feb.parquet"]
+    frame.to_parquet(paths[1])
+    for faulty, roles, message in [
+        (frame.assign(n=[3, -1, 5]), {"columns": ["n"]}, "jan.parquet, step 1, column n: -1 is not a count"),
+        (frame.assign(id=[1, 1, None]), {"sequence": "id"}, "jan.parquet, row 2, column id: the sequence is missing"),
+        (frame.drop(columns="n"), {"sequence": "id"}, "jan.parquet: there is no column 'n'"),
+    ]:
+        faulty.to_parquet(paths[0])
+        with pytest.raises(ValueError, match=re.escape(message)):
+            hmmfit.dask.fit(HMM(2, "poisson"), paths, **roles)
+    with pytest.raises(FileNotFoundError, match="no Parquet files in"):
+        hmmfit.dask.fit(HMM(2), tmp_path / "*.pq")
+
+
+@pytest.mark.parametrize("spell", [lambda days: days.dt.strftime("%Y-%m-%d"), lambda days: days.dt.date])
+def test_times_may_be_text_or_date_objects(spell):
+    frame = table(GAUSSIAN, "scrambled")
+    frame["t"] = spell(pd.to_datetime(frame["t"], unit="D"))
+    assert_same_fit(start(GAUSSIAN), frame, dd.from_pandas(frame, 3, sort=False), sequence="id", time="t")
+
+
+@pytest.mark.parametrize(("sequences", "labelled"), [(20, True), (20, False), (1, False)])
+def test_starts_of_a_left_right_model_come_from_whole_sequences(sequences, labelled, monkeypatch):
+    monkeypatch.setattr("hmmfit.dask._cluster.PILOT_ROWS", 3000)
+    steps = np.arange(12_000) * sequences
+    states = steps % 12_000 // 4000
+    frame = pd.DataFrame({"id": steps // 12_000, "x": np.random.default_rng(0).normal(3 * states)})
+    frame, roles = (frame.assign(tag=np.where(steps % 3, -1, states)), {"labels": "tag"}) if labelled else (frame, {})
+    for seed in range(3):
+        model = hmm.GaussianHMM(3, init_params="mc", random_state=seed)
+        model.startprob_, model.transmat_ = [1, 0, 0], [[0.99, 0.01, 0], [0, 0.99, 0.01], [0, 0, 1]]
+        model = HMM(3, topology="left-right", random_state=seed) if sequences == 1 else model
+        hmmfit.dask.fit(model, dd.from_pandas(frame, 3), sequence="id", **roles)
+        np.testing.assert_allclose(model.means_.ravel(), [0, 3, 6], atol=0.1)
+
+
 def test_a_frame_without_a_sequence_column_is_one_sequence():
     frame = table(GAUSSIAN).drop(columns="id")
     assert_same_fit(start(GAUSSIAN), frame, dd.from_pandas(frame, 3))
@@ -231,6 +284,7 @@ def test_errors_name_the_users_sequence_or_row():
         (lambda: fit(changed().assign(n=np.nan)), "column n has no values"),
         (lambda: fit(changed(), sequence="who"), "there is no column 'who'"),
         (lambda: fit(changed(), labels=[0] * 400), "must be the names of columns"),
+        (lambda: hmmfit.dask.fit(hmm.MultinomialHMM(2, n_trials=[1] * 400), changed()), "must be one number"),
         (lambda: fit(changed(), shards=0), "shards must be a whole number"),
         (lambda: fit(divided(frame[:0], frame[:0])), "no observations"),
         (lambda: fit(frame), "must be a Dask DataFrame"),

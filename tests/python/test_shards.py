@@ -1,5 +1,6 @@
 """The map and the reduce, by hand."""
 
+import copy
 import pickle
 import subprocess
 import sys
@@ -46,17 +47,30 @@ def test_a_shard_keeps_its_symbols_gaps_labels_and_weights_through_a_pickle():
     assert not hasattr(model, "log_likelihood_")
 
 
+def test_a_shard_may_weigh_nothing_but_the_whole_may_not(two_levels):
+    X, lengths, _ = two_levels
+    model = HMM(2, n_iter=1, tol=0, plain=True).fit(X, lengths)
+    nothing = model.statistics(X[:120], weights=[0])
+    for weightless in (lambda: model.update(nothing), lambda: HMM(2).fit(X, lengths, weights=[0, 0])):
+        with pytest.raises(ValueError, match="largest weight is 0"):
+            weightless()
+    expected = copy.deepcopy(model).update(model.statistics(X[120:]))
+    assert_same_parameters(model.update(nothing + model.statistics(X[120:], weights=[1])), expected)
+
+
 def test_stale_or_damaged_statistics_are_refused(two_levels):
     X, lengths, _ = two_levels
     model = HMM(2, n_iter=1, tol=0, plain=True).fit(X, lengths)
     old = model.statistics(X, lengths)
-    assert sum([old, old]).to_bytes() == Statistics.from_bytes(old.to_bytes()).merge(old).to_bytes()
+    assert sum([old, old]).to_bytes() == Statistics.from_bytes(bytearray(old.to_bytes())).merge(old).to_bytes()
     model.update(old)
     for stale in (lambda: model.update(old), lambda: model.statistics(X) + old):
         with pytest.raises(ValueError, match="under other parameters"):
             stale()
     with pytest.raises(ValueError, match="truncated or corrupt"):
         Statistics.from_bytes(old.to_bytes()[:-1])
+    with pytest.raises(TypeError, match="takes Statistics, not bytes"):
+        model.update(old.to_bytes())
     with pytest.raises(ValueError, match="already cut"):
         model.statistics(model.shard(X), lengths)
     with pytest.raises(hmmfit.NotFittedError):

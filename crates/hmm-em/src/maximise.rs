@@ -17,6 +17,7 @@ pub(crate) struct Rules {
 impl Rules {
     /// The rules for training `model` on the corpus with this summary.
     pub fn new(model: &Model, summary: &Summary, settings: &Settings) -> Result<Self> {
+        summary.check_weight()?;
         Ok(Self {
             scales: summary.scales(model)?,
             estimator: Estimator {

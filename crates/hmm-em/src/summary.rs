@@ -77,6 +77,14 @@ impl Summary {
         self.sample_size
     }
 
+    /// A part of a corpus may weigh nothing, but the whole may not.
+    pub(crate) fn check_weight(&self) -> Result<()> {
+        match self.largest_weight {
+            1e-12.. => Ok(()),
+            largest => Err(Error::Corpus(format!("the largest weight is {largest:e}, but must be at least 1e-12"))),
+        }
+    }
+
     pub(crate) fn is_fully_labelled(&self) -> bool {
         self.fully_labelled
     }

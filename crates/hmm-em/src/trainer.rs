@@ -156,7 +156,7 @@ impl Trainer {
     ) -> Result<Fit> {
         let settings = &self.settings;
         settings.validate()?;
-        if corpus.is_weighted() && corpus.weights().any(|weight| weight == 0.0) {
+        if corpus.is_weighted() && corpus.weights().any(|weight| weight == 0.0) && corpus.sample_size() > 0.0 {
             // Sequences that do not count must not steer the starts either.
             let counted = Subset::new(corpus, corpus.weights().map(|weight| weight > 0.0));
             // Places in a remote corpus are not the pilot's.

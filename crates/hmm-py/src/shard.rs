@@ -1,5 +1,7 @@
 //! The map and the reduce.
 
+use std::borrow::Cow;
+
 use hmm_io::model::{ModelFile, Provenance};
 use numpy::PyArray1;
 use pyo3::exceptions::PyValueError;
@@ -45,7 +47,7 @@ pub struct Statistics(pub hmm_em::Statistics);
 #[pymethods]
 impl Statistics {
     #[new]
-    fn new(bytes: &[u8]) -> PyResult<Self> {
+    fn new(bytes: Cow<[u8]>) -> PyResult<Self> {
         Self::from_bytes(bytes)
     }
 
@@ -55,8 +57,8 @@ impl Statistics {
 
     /// The inverse of `to_bytes`. Damaged bytes are a `ValueError`.
     #[staticmethod]
-    fn from_bytes(bytes: &[u8]) -> PyResult<Self> {
-        hmm_em::Statistics::from_bytes(bytes).map(Self).map_err(|error| PyValueError::new_err(error.to_string()))
+    fn from_bytes(bytes: Cow<[u8]>) -> PyResult<Self> {
+        hmm_em::Statistics::from_bytes(&bytes).map(Self).map_err(|error| PyValueError::new_err(error.to_string()))
     }
 
     /// Every bit of them, behind a version and a checksum.

@@ -14,7 +14,7 @@ from .. import _native
 from .._base import threads
 from .._estimator import HMM
 from .._native import Corpus, Model, Statistics
-from .._parameters import Compiled
+from .._parameters import CHAIN, Compiled
 from .._shard import Shard
 from .._training import Options
 from ._samples import pilot
@@ -84,10 +84,12 @@ class Cluster:
 
     def _draw_pilot(self, model: Model, options: Options) -> Corpus:
         rows = max(PILOT_ROWS, PILOT_ROWS_PER_PARAMETER * model.free_parameters)
-        rows = min(rows, MOST_PILOT_VALUES // len(self.roles.kept))
+        rows = min(rows, most := MOST_PILOT_VALUES // len(self.roles.kept))
         share = rows / sum(self.sizes)
-        whole = share >= 1 or options.topology != "ergodic"
-        draw = functools.partial(pilot, share, rows if whole else rows // PILOT_STRETCHES, options.seed)
+        # Unless a sequence may start in any state and reach any other, its middle cannot pass for a start.
+        zeros = any(key in CHAIN and not values.all() for key, values in model.arrays())
+        whole = share >= 1 or options.topology != "ergodic" or zeros
+        draw = functools.partial(pilot, share, most if whole else rows // PILOT_STRETCHES, not whole, options.seed)
         sample = Sequences.join(self.client.gather(each(self.client, draw, self.data, range(len(self.data)))))
         with sample.named():
             return self.estimator._corpus(Compiled(model), sample.table(), self.roles.labels, self.roles.weights)

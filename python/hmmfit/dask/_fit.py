@@ -12,10 +12,11 @@ from .._base import whole
 from .._estimator import Columns, Kinds, Self
 from .._table import Table, read
 from ._cluster import Cluster
+from ._files import Source, opened
 from ._grouping import Grouping, arrange
 from ._samples import witnesses
 from ._sequences import Sequences
-from ._source import Partitions, Roles, Source, model_columns
+from ._source import Partitions, Roles, model_columns
 from ._tasks import connect, each, reduce, seats, spread
 
 SHARD_BYTES = 2**27
@@ -48,6 +49,8 @@ def fit(
     """
     if not all(role is None or isinstance(role, str) for role in (labels, weights)):
         raise ValueError("on a cluster, labels and weights must be the names of columns")
+    if np.ndim(vars(estimator).get("n_trials", 0)) > 0:
+        raise ValueError("on a cluster, n_trials must be one number, or None for any totals")
     count = None if shards is None else whole("shards", shards, 1)
     client, options, given = connect(client), estimator._options(), estimator._given()
     continued = estimator._continued(given, columns)
@@ -59,20 +62,21 @@ def fit(
         table = continued.read(rows, None, sequence, time)
         return table, model_columns(continued, table, labels, weights)
 
-    roles, kinds, parts = _distribute(Partitions(client, data, choose, labels, weights), count)
-    select = functools.partial(witnesses, roles, kinds, options.min_count)
-    shown = reduce(client, functools.partial(_survey, select), parts, select)
-    with shown.named():
-        arguments = shown.frame, shown.lengths, None, None, columns, labels, weights, given, options
-        template = estimator._prepare(*arguments)[2]
+    with opened(data) as source:
+        roles, kinds, parts = _distribute(Partitions(client, source, choose, labels, weights), count)
+        select = functools.partial(witnesses, roles, kinds, options.min_count)
+        shown = reduce(client, functools.partial(_survey, select), parts, select)
+        with shown.named():
+            arguments = shown.frame, shown.lengths, None, None, columns, labels, weights, given, options
+            template = estimator._prepare(*arguments)[2]
 
-    if weights is not None:
-        parts = each(client, functools.partial(_counted, weights), parts)
-    rows, sizes = zip(*client.gather(each(client, functools.partial(_size, weights), parts)), strict=True)
-    parts = [part for part, own in zip(parts, rows, strict=True) if own]
-    cluster = Cluster(client, estimator, roles, parts, [own for own in rows if own])
-    del parts
-    outcome = estimator._train(template, cluster.fit, math.fsum(sizes), given, options)
+        if weights is not None:
+            parts = each(client, functools.partial(_counted, weights), parts)
+        rows, sizes = zip(*client.gather(each(client, functools.partial(_size, weights), parts)), strict=True)
+        parts = [part for part, own in zip(parts, rows, strict=True) if own]
+        cluster = Cluster(client, estimator, roles, parts, [own for own in rows if own])
+        del parts
+        outcome = estimator._train(template, cluster.fit, math.fsum(sizes), given, options)
     estimator._finish(outcome, options, (roles.sequence, roles.time))
     return estimator
 

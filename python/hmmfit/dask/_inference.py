@@ -11,8 +11,9 @@ from distributed import Client
 
 from .._estimator import HMM, Kinds
 from .._table import Table
+from ._files import Files, Source, opened
 from ._grouping import POSITION, Grouping, arrange, collection
-from ._source import Partitions, Roles, Source, model_columns
+from ._source import Partitions, Roles, model_columns
 from ._tasks import connect, each, on_worker, reduce
 
 
@@ -20,9 +21,10 @@ def score(
     estimator: HMM, data: Source, *, sequence: str | None = None, time: str | None = None, client: Client | None = None
 ) -> float:
     """The log-likelihood of all the sequences; minus infinity if one is impossible."""
-    grouping = Grouping(_partitions(estimator, data, sequence, time, client, whole=False))
-    task = functools.partial(_score, estimator, grouping.roles)
-    return reduce(grouping.client, task, grouping.whole_sequences(), math.fsum)
+    with opened(data) as source:
+        grouping = Grouping(_partitions(estimator, source, sequence, time, client, whole=False))
+        task = functools.partial(_score, estimator, grouping.roles)
+        return reduce(grouping.client, task, grouping.whole_sequences(), math.fsum)
 
 
 def decode(
@@ -39,23 +41,30 @@ def decode(
     `posteriors` adds `p0`, `p1`, …, as `predict_proba` gives them. The result is computed at once and stays on the
     workers, as after `persist`.
     """
-    partitions = _partitions(estimator, data, sequence, time, client, whole=True)
-    client, frame, states = partitions.client, partitions.frame, len(estimator.states_)
-    added = {"state": np.int64} | {f"p{state}": np.float64 for state in range(states if posteriors else 0)}
-    for name in added.keys() & {*frame.columns}:
-        raise ValueError(f"the data already has a column {name}; rename or drop it")
-    meta = pd.DataFrame({name: np.empty(0, dtype) for name, dtype in ({POSITION: np.int64} | added).items()})
-    grouping = Grouping(partitions)
-    task = functools.partial(_decode, copy.deepcopy(estimator), grouping.roles, meta)
-    answers = each(client, task, grouping.whole_sequences())
-    # An error surfaces here, and not in whatever the user does next.
-    client.gather(each(client, len, answers))
+    with opened(data) as source:
+        partitions = _partitions(estimator, source, sequence, time, client, whole=True)
+        client, frame, states = partitions.client, partitions.frame, len(estimator.states_)
+        added = {"state": np.int64} | {f"p{state}": np.float64 for state in range(states if posteriors else 0)}
+        for name in added.keys() & {*frame.columns}:
+            raise ValueError(f"the data already has a column {name}; rename or drop it")
+        meta = pd.DataFrame({name: np.empty(0, dtype) for name, dtype in ({POSITION: np.int64} | added).items()})
+        grouping = Grouping(partitions)
+        task = functools.partial(_decode, copy.deepcopy(estimator), grouping.roles, meta)
+        answers = each(client, task, grouping.whole_sequences())
+        # An error surfaces here, and not in whatever the user does next.
+        client.gather(each(client, len, answers))
     answers = grouping.homeward(answers, meta) if grouping.spans else answers
-    return collection(each(client, _attach, partitions.futures, answers), _attach(frame._meta, meta), frame.divisions)
+    divisions = frame.divisions if frame.known_divisions else None
+    return collection(each(client, _attach, partitions.futures, answers), _attach(frame._meta, meta), divisions)
 
 
 def _partitions(
-    estimator: HMM, data: Source, sequence: str | None, time: str | None, client: Client | None, whole: bool
+    estimator: HMM,
+    data: "dd.DataFrame | Files",
+    sequence: str | None,
+    time: str | None,
+    client: Client | None,
+    whole: bool,
 ) -> Partitions:
     compiled = estimator._compiled()
 

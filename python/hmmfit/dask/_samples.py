@@ -61,10 +61,14 @@ def _moves(data: Sequences, labels: Array) -> Integers:
     return np.concatenate([before[chosen], after[chosen]])
 
 
-def pilot(share: float, longest: int, seed: int, data: Sequences, number: int) -> Sequences:
-    """About a `share` of the rows of shard `number`, in stretches of at most `longest` steps. Shard 0 gives some."""
-    stretches = np.cumsum(data.frame.index.to_numpy() % longest == 0) - 1
+def pilot(share: float, longest: int, anywhere: bool, seed: int, data: Sequences, number: int) -> Sequences:
+    """About a `share` of the rows of shard `number`, in stretches of at most `longest` steps. Shard 0 gives some.
+
+    A stretch begins where its sequence does, unless it may begin `anywhere`.
+    """
+    steps = data.frame.index.to_numpy()
+    stretches = np.cumsum(steps % longest == 0) - 1
     chosen = np.random.default_rng([seed, number]).random(stretches[-1] + 1) < share
     chosen[0] |= number == 0
-    rows = np.flatnonzero(chosen[stretches])
+    rows = np.flatnonzero(chosen[stretches] & (anywhere | (steps < longest)))
     return data.take(rows, stretches[rows])

@@ -1,10 +1,9 @@
 """The user's data as partitions on the workers, with the columns that a job needs."""
 
 import functools
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import dask.dataframe as dd
 import numpy as np
@@ -16,10 +15,9 @@ from .._estimator import Kinds, observable, settled
 from .._parameters import Compiled
 from .._table import Table
 from .._values import is_text
+from ._files import Files
 from ._tasks import each
 
-Path = str | os.PathLike[str]
-Source: TypeAlias = dd.DataFrame | Path | Sequence[Path]
 Chooser = Callable[[pd.DataFrame], tuple[Table, Kinds]]
 """Reads some rows, and picks the columns to model."""
 
@@ -57,16 +55,16 @@ class Partitions:
     def __init__(
         self,
         client: Client,
-        data: Source,
+        data: "dd.DataFrame | Files",
         choose: Chooser,
         labels: str | None = None,
         weights: str | None = None,
         whole: bool = False,
     ) -> None:
         self.client = client
-        frame = data if isinstance(data, dd.DataFrame) else dd.read_parquet(_paths(data))
-        # Rows of the right types are enough to learn the roles, and to refuse a wrong name before any work.
-        table, kinds = choose(meta_nonempty(frame._meta).iloc[:1])
+        frame = data.read() if isinstance(data, Files) else data
+        # A row of the right types is enough to learn the roles, and to refuse a wrong name before any work.
+        table, kinds = choose(_stand_in(frame._meta))
         if not kinds:
             raise ValueError("the data has no column to model")
         self.roles = Roles(table.sequence, table.time, [name for name in table.frame if name in kinds], labels, weights)
@@ -76,18 +74,24 @@ class Partitions:
         dates = [str(name) for name in frame.columns if table.time is None and table.is_date(str(name))]
         needed = {table.sequence, table.time, *dates, *self.roles.kept}
         self.needed = [name for name in frame.columns if str(name) in needed]
-        self.files = frame is not data and table.sequence is None
-        if self.files:
-            # Optimising would fuse small files.
-            frame = dd.read_parquet(_paths(data), columns=None if whole else self.needed, split_row_groups=False)
-        else:
-            frame = (frame if whole else frame[self.needed]).optimize()
-        self.frame = frame
-        self.futures: list[Future] = client.compute(frame.to_delayed(optimize_graph=False))
+        self.files = isinstance(data, Files) and table.sequence is None
+        if isinstance(data, Files):
+            data.are_sequences = self.files
+            frame = data.read(None if whole else self.needed)
+        elif not whole:
+            frame = frame[self.needed]
+        # Optimising would fuse small files.
+        self.frame = frame if isinstance(data, Files) and data.apart else frame.optimize()
+        parts = self.frame.to_delayed(optimize_graph=False)
+        self.futures: list[Future] = client.compute(data.in_order(parts) if isinstance(data, Files) else parts)
 
-        sizes, weighed, heads = zip(
-            *client.gather(each(client, functools.partial(_glance, self.needed), self.futures)), strict=True
-        )
+        try:
+            glances = client.gather(each(client, functools.partial(_glance, self.needed), self.futures))
+        except KeyError:
+            if isinstance(data, Files):
+                data.require([*frame.columns])
+            raise
+        sizes, weighed, heads = zip(*glances, strict=True)
         self.sizes: Sequence[int] = sizes
         self.bytes: int = sum(weighed)
         if not any(sizes):
@@ -97,11 +101,12 @@ class Partitions:
         self.kinds = settled(kinds, lambda name: np.asarray(self.examples[name]))
 
 
-def _paths(data: Any) -> str | list[str]:
-    several = isinstance(data, list | tuple)
-    if not all(isinstance(path, str | os.PathLike) for path in (data if several else [data])):
-        raise ValueError(f"data must be a Dask DataFrame or paths of Parquet files, not {type(data).__name__}")
-    return [*map(os.fspath, data)] if several else os.fspath(data)
+def _stand_in(meta: pd.DataFrame) -> pd.DataFrame:
+    """One row of these types. Its text is a date, since a column of text may be the one that orders the rows."""
+    row = meta_nonempty(meta).iloc[:1].copy()
+    for name in row.select_dtypes(include=["object", "string", "category"]).columns:
+        row[name] = "2024-01-31"
+    return row
 
 
 def _glance(needed: list[Any], partition: pd.DataFrame) -> tuple[int, int, pd.DataFrame]:

@@ -96,8 +96,8 @@ impl Corpus {
             return Err(Error::Value { place: Place { sequence, step: 0 }, column: "weights".into(), cause });
         }
         let largest = weights.iter().fold(0.0, f64::max);
-        if !(1e-12..=1e15).contains(&largest) {
-            return Err(Error::Corpus(format!("the largest weight is {largest:e}, but must be from 1e-12 to 1e15")));
+        if largest > 1e15 {
+            return Err(Error::Corpus(format!("the largest weight is {largest:e}, but must be at most 1e15")));
         }
         self.weights = Some(weights.into());
         Ok(self)
