@@ -115,5 +115,7 @@ fn a_checkpoint_never_replaces_another_file() {
     shell.fails("train weather.txt --states 2 --checkpoint ./weather.txt", 2, &["cannot also be the checkpoint"]);
     shell.fails("train weather.txt --states 2 --checkpoint m.json -o m.json", 2, &["cannot also be the checkpoint"]);
     shell.fails("train weather.txt --states 2 --checkpoint returns.json", 1, &["returns.json", "not a checkpoint"]);
+    shell.fails("train weather.txt --init weather.json -o weather.json --checkpoint c", 2, &["the same --init"]);
+    shell.fails("train data.csv --states 2 --by sequence -o classes --checkpoint classes/0.json", 2, &["elsewhere"]);
     shell.fails("train weather.txt --states 2 --checkpoint nowhere/progress", 1, &["cannot write nowhere/progress"]);
 }

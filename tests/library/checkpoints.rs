@@ -3,10 +3,11 @@
 use std::fmt::Debug;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use hmm_core::{Corpus, Model, Symbols};
-use hmm_em::{Criterion, Fit, Observer, Selector, Settings, Trainer, Warning};
+use hmm_em::{Choice, Criterion, Fit, Observer, Selector, Settings, Trainer, Warning};
 use hmm_emissions::{Poisson, families};
 
 fn model(rates: [f64; 3]) -> Model {
@@ -86,6 +87,21 @@ fn selections_and_classes_resume() {
         let fits = Trainer::new(3, Poisson::FAMILY).with(settings).fit_classes(&corpus, &classes, observer).unwrap();
         fits.iter().map(|class| outcome(&class.fit)).collect::<Vec<_>>()
     });
+}
+
+#[test]
+fn an_interruption_among_the_folds_is_reported_and_ranks_by_bic() {
+    let (corpus, directory) = (corpus(&[50; 12]), tempfile::tempdir().unwrap());
+    let twice = Choice { columns: vec!["x0".into()], families: vec![Arc::new(Poisson::FAMILY); 2] };
+    let selector = Selector { choices: vec![twice], ..Selector::new(2..=3, families()) };
+    let (by_bic, before_folds) = until(usize::MAX, |observer| selector.select_observed(&corpus, observer).unwrap());
+    let settings = saving(&directory.path().join("progress"), &selector.settings);
+    let selector = Selector { criterion: Criterion::CrossValidation(2), settings, ..selector };
+    let (cut, _) = until(before_folds + 5, |observer| selector.select_observed(&corpus, observer).unwrap());
+    assert!(cut.is_interrupted() && cut.notes[0].contains("interrupted"), "{:?}", cut.notes);
+    assert_eq!((cut.criterion, cut.candidates.len()), (Criterion::Bic, 2));
+    assert_eq!(outcome(&cut.winner().unwrap().fit), outcome(&by_bic.winner().unwrap().fit));
+    assert!(!selector.select(&corpus).unwrap().is_interrupted());
 }
 
 #[test]

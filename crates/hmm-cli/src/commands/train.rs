@@ -8,13 +8,13 @@ use anyhow::Result;
 use clap::Args;
 use hmm_core::{Symbols, Unseen};
 use hmm_em::{ClassFit, Fit, Group, Settings, Stop, Trainer};
-use hmm_io::data::{Dataset, ReadOptions, Spec};
+use hmm_io::data::{Dataset, ReadOptions, Spec, listed};
 use hmm_io::model::ModelFile;
 use serde_json::{Value, json};
 
 use super::show;
 use crate::args::{DataArgs, TrainingArgs};
-use crate::console::{Interrupted, check_output, emit, emit_json, number};
+use crate::console::{Interrupted, check_output, emit, emit_json, is_same_file, number};
 use crate::input::{self, locate};
 use crate::tables::table;
 use crate::{Context, usage};
@@ -60,6 +60,7 @@ impl Train {
     pub fn run(self, context: &Context) -> Result<()> {
         let labels_file = self.labels.as_ref().map(PathBuf::from);
         check_output(self.output.as_deref().filter(|_| self.by.is_none()), self.data.data.iter().chain(&labels_file))?;
+        self.check_resumable()?;
         let other_files = self.data.data.iter().chain(&self.output).chain(&self.init).chain(&labels_file);
         self.training.check_checkpoint(other_files, context)?;
         let (trainer, options, dataset) = self.prepare(context)?;
@@ -94,6 +95,22 @@ impl Train {
             })?;
         }
         if fit.stop == Stop::Interrupted { Err(Interrupted.into()) } else { Ok(()) }
+    }
+
+    /// What a run saves must not spoil its own resumption.
+    fn check_resumable(&self) -> Result<()> {
+        let (Some(checkpoint), Some(output)) = (&self.training.checkpoint, &self.output) else { return Ok(()) };
+        if self.init.as_ref().is_some_and(|init| is_same_file(init, output)) {
+            return Err(usage("a checkpoint resumes only with the same --init, so -o must name another file"));
+        }
+        let checkpoint = std::path::absolute(checkpoint)?;
+        if self.by.is_some() && checkpoint.parent().is_some_and(|directory| is_same_file(directory, output)) {
+            return Err(usage(format!(
+                "{} is for the classes' models; put the checkpoint elsewhere",
+                output.display()
+            )));
+        }
+        Ok(())
     }
 
     /// A frozen start distribution was not estimated from these sequences.
@@ -190,7 +207,7 @@ impl Train {
             }
             for group in Group::by_values(&dataset.corpus, columns, &context.families)? {
                 if group.family.support() != hmm_core::emission::Support::Symbols {
-                    let (family, columns) = (group.family.spec(), group.columns.join(", "));
+                    let (family, columns) = (group.family.spec(), listed(&group.columns));
                     context.console.note(format_args!(
                         "modelling {columns} as {family}; --family chooses, and `hmm select` compares"
                     ));
@@ -263,7 +280,7 @@ fn summarise(fit: &Fit, tolerance: f64, out: &mut dyn Write) -> io::Result<()> {
         fit.log_likelihood / fit.sample_size
     )?;
     writeln!(out, "AIC, BIC        {:.3}, {:.3}", fit.aic(), fit.bic())?;
-    if fit.starts > 1 {
+    if fit.starts > 1 && fit.stop != Stop::Interrupted {
         writeln!(out, "Starts          {} of {} reached the best value", fit.starts_at_best, fit.starts)?;
     }
     writeln!(out, "Stopped         {stop}")

@@ -32,14 +32,13 @@ pub(super) fn write(path: &Path, identity: &Identity, entries: &Entries) -> Resu
 
 /// The entries in the file, if it is the checkpoint of this job. A missing or empty file has none.
 pub(super) fn read(path: &Path, identity: &Identity) -> Result<Entries> {
-    let refuse = |cause: &dyn ToString| {
-        let (path, cause) = (path.display(), cause.to_string());
-        Error::Fault(format!(
-            "cannot resume from {path}: {cause}; delete it or name another checkpoint to start afresh"
-        ))
-    };
+    let advise =
+        |cause: &str, advice: &str| Error::Fault(format!("cannot resume from {}: {cause}; {advice}", path.display()));
+    let refuse =
+        |cause: &dyn ToString| advise(&cause.to_string(), "delete it or name another checkpoint to start afresh");
+    let foreign = || advise("it is not a checkpoint", "name another file");
     let mut file = match path.metadata() {
-        Ok(found) if !found.is_file() => return Err(refuse(&"it is not a file")),
+        Ok(found) if !found.is_file() => return Err(foreign()),
         Ok(found) if found.len() > 0 => BufReader::new(File::open(path).map_err(|cause| refuse(&cause))?),
         _ => return Ok(Entries::new()),
     };
@@ -49,7 +48,7 @@ pub(super) fn read(path: &Path, identity: &Identity) -> Result<Entries> {
     };
     let start = next(16)?;
     let length = start.strip_prefix(&FORMAT.magic).and_then(|length| length.try_into().ok());
-    let header = next(u64::from_le_bytes(length.ok_or_else(|| refuse(&"it is not a checkpoint"))?))?;
+    let header = next(u64::from_le_bytes(length.ok_or_else(foreign)?))?;
     let (whose, lengths): Header<Identity, String> = FORMAT.decode(&header).map_err(|error| refuse(&error))?;
     if let Some(difference) = whose.difference(identity) {
         return Err(refuse(&format!("it is the checkpoint of a run with {difference}")));

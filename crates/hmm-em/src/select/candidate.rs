@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use hmm_core::{Corpus, Packed, Packing, Result, Unseen};
 
-use crate::{Fit, Stop};
+use crate::Fit;
 
 /// A difference in a criterion below this is weak evidence.
 const NEAR_TIE: f64 = 2.0;
@@ -90,6 +90,7 @@ pub struct Selection {
     pub criterion: Criterion,
     /// Reasons to doubt the winner, and how folds were made.
     pub notes: Vec<String>,
+    pub(super) interrupted: bool,
 }
 
 impl Selection {
@@ -99,7 +100,14 @@ impl Selection {
             Err(_) => (2, 0.0),
         };
         candidates.sort_by(|a, b| key(a).0.cmp(&key(b).0).then(key(a).1.total_cmp(&key(b).1)));
-        Self { candidates, criterion, notes: Vec::new() }
+        Self { candidates, criterion, notes: Vec::new(), interrupted: false }
+    }
+
+    /// Held-out scores of fits that were cut short would rank the candidates by how far each had got.
+    pub(super) fn without_folds(mut self) -> Self {
+        let Criterion::CrossValidation(_) = self.criterion else { return self };
+        self.candidates.iter_mut().flat_map(|candidate| &mut candidate.outcome).for_each(|fit| fit.held_out = None);
+        Self::ranked(self.candidates, Criterion::Bic)
     }
 
     /// A full disk says nothing about a candidate, so it fails the whole selection.
@@ -120,10 +128,7 @@ impl Selection {
 
     /// Whether any fit was cut short by the observer.
     pub fn is_interrupted(&self) -> bool {
-        self.candidates
-            .iter()
-            .flat_map(|candidate| &candidate.outcome)
-            .any(|fitted| fitted.fit.stop == Stop::Interrupted)
+        self.interrupted
     }
 
     pub(super) fn remarks(&self, range: &RangeInclusive<usize>) -> Vec<String> {

@@ -2,6 +2,7 @@
 
 use hmm_core::emission::{Families, Support};
 use hmm_core::{Column, Corpus, Error, Result, Values};
+use itertools::Itertools;
 
 use super::Choice;
 use crate::Group;
@@ -56,6 +57,7 @@ pub(super) fn combinations(
     }
     let mut combinations = vec![Vec::new()];
     for Choice { columns, families } in settled {
+        let families: Vec<_> = families.into_iter().unique_by(|family| family.spec()).collect();
         if combinations.len() * families.len() > most {
             return Err(Error::Settings(format!(
                 "there are more than {} candidates; name fewer families or states",

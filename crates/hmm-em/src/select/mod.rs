@@ -6,6 +6,7 @@ mod folds;
 
 use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use candidate::{Candidate, Criterion, Fitted, Selection};
 use hmm_core::emission::{Families, Family};
@@ -97,7 +98,11 @@ impl Selector {
             Criterion::CrossValidation(count) => Some(Folds::new(corpus, count, self.settings.seed)?),
             _ => None,
         };
-        let observer = &|progress: Progress| observer(Progress { searching: true, ..progress });
+        let interrupted = AtomicBool::new(false);
+        let observer = &|progress: Progress| {
+            let verdict = observer(Progress { searching: true, ..progress });
+            verdict.map_break(|()| interrupted.store(true, Ordering::Relaxed))
+        };
         let template = |groups: &Vec<Group>, states| {
             Trainer::mixed(Some(states), groups.clone()).with(self.settings.clone()).template(corpus)
         };
@@ -116,9 +121,12 @@ impl Selector {
                     (comparable::name(groups), self.states.clone().map(|states| template(groups, states)));
                 self.candidates(&family, &templates.collect::<Vec<_>>(), &job, &step.part(&family))
             };
-            let selection =
-                Selection::ranked(memory::map_within(&forms, job.bytes_to_fit, of_form).concat(), self.criterion);
+            let candidates = memory::map_within(&forms, job.bytes_to_fit, of_form).concat();
+            let selection = Selection::ranked(candidates, self.criterion);
             selection.check()?;
+            if interrupted.load(Ordering::Relaxed) {
+                return Ok(selection.without_folds());
+            }
             let is_rough = self.rough(corpus).tolerance != self.settings.tolerance;
             let selection = if is_rough { self.refine(selection, &job, &step.part("refined")) } else { selection };
             selection.check().map(|()| selection)
@@ -131,7 +139,12 @@ impl Selector {
                 .with("criterion", format_args!("{:?}", self.criterion)))
         };
         let mut selection = rayon::scope(|_| resumable(self.settings.checkpoint.as_ref(), identity, select))?;
-        selection.notes = folds.iter().map(Folds::describe).chain(selection.remarks(&self.states)).collect();
+        selection.interrupted = interrupted.into_inner();
+        let method = folds.iter().map(|folds| match selection.criterion {
+            Criterion::CrossValidation(_) => folds.describe(),
+            other => format!("cross-validation was interrupted, so the ranks are by {other}"),
+        });
+        selection.notes = method.chain(selection.remarks(&self.states)).collect();
         Ok(selection)
     }
 

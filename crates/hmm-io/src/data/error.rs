@@ -141,7 +141,7 @@ pub(super) fn quoted(text: &str) -> String {
 }
 
 /// Names joined by commas, the middle of a long list left out.
-pub(super) fn listed<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
+pub fn listed<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
     const SHOWN: usize = 24;
     let mut names: Vec<_> = names.into_iter().map(|name| name.as_ref().replace(char::is_control, " ")).collect();
     if names.len() > SHOWN {

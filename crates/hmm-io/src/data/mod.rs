@@ -38,7 +38,7 @@ mod time;
 use std::path::PathBuf;
 
 pub use dataset::Dataset;
-pub use error::{DataError, Location};
+pub use error::{DataError, Location, listed};
 pub use live::{Live, Observation, Value};
 pub use options::{BlankLines, Format, Kind, Layout, ReadOptions, Remembered, Request, Tokens};
 pub use records::write_cell;
