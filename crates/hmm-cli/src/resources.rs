@@ -15,6 +15,8 @@ const PROGRAM: usize = 12 * MIB;
 const THREAD: usize = 4 * MIB;
 /// The least of the budget for each thread.
 const THREAD_SHARE: usize = 32 * MIB;
+/// With this much for each thread, the budget's slack covers what heaps of their own hold back.
+const OWN_HEAP_SHARE: usize = 1024 * MIB;
 
 /// A size such as `256M` or `1.5GB`. As in `ulimit`, Slurm and Docker, K, M, G and T are powers of 1024.
 pub fn parse_size(text: &str) -> Result<usize, String> {
@@ -46,6 +48,9 @@ pub fn claim(memory: Option<usize>, threads: Option<u16>) -> Result<()> {
     let wanted = threads.map_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get), usize::from);
     let afforded = wanted.min(memory / THREAD_SHARE);
     memory::set_budget(Budget::new(memory - PROGRAM - afforded * THREAD));
+    if memory / afforded < OWN_HEAP_SHARE {
+        memory::share_heap();
+    }
     if threads.is_some() || afforded < wanted {
         rayon::ThreadPoolBuilder::new().num_threads(afforded).use_current_thread().build_global()?;
     }

@@ -67,7 +67,7 @@ pub enum Error {
         limit: usize,
     },
     /// The [memory budget](crate::memory) is too small for work that cannot go to disk.
-    #[error("{what} takes about {} MiB, but the memory budget leaves {} MiB for it; --memory sets the budget", needed.div_ceil(1 << 20), free >> 20)]
+    #[error("{what} takes {} MiB or more, but the memory budget leaves {} MiB for it; --memory sets the budget", needed.div_ceil(1 << 20), free >> 20)]
     Memory {
         /// The work.
         what: &'static str,

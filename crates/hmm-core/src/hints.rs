@@ -24,6 +24,18 @@ pub fn zeros<T: Copy + Default>(length: usize) -> Vec<T> {
     in_huge_pages(vec![T::default(); length])
 }
 
+/// Has threads that start from now on share one heap, so that what one frees the others can use.
+///
+/// glibc otherwise keeps a heap for each. Reading a shuffled table under a budget of 128 MiB then left 150 MiB
+/// resident, against 97 MiB with one heap.
+pub fn share_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: this only sets a limit, under the allocator's own lock.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}
+
 /// Asks for huge pages behind all of a list's capacity that has not been touched yet.
 pub(crate) fn in_huge_pages<T>(list: Vec<T>) -> Vec<T> {
     #[cfg(target_os = "linux")]

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use rayon::prelude::*;
 
+pub use crate::hints::share_heap;
 use crate::{Error, Result};
 
 static TOTAL: AtomicUsize = AtomicUsize::new(usize::MAX);

@@ -206,6 +206,10 @@ impl<R: Semiring> Walk<'_, R> {
         previous.map_or(steps.start, |previous| previous.max(steps.start))..steps.end
     }
 
+    fn stage(&mut self, steps: Range<usize>) {
+        self.packed.stage(self.before + steps.start..self.before + steps.end, &mut self.space.scorer.unpacked);
+    }
+
     /// Scores `chunk` into the tile at step `slot`.
     pub fn score(&mut self, chunk: Range<usize>, slot: usize) {
         room(&mut self.space.alphas, (slot + chunk.len() + 1) * self.pitch);
@@ -257,7 +261,7 @@ impl<R: Semiring> Walk<'_, R> {
     pub fn advance(&mut self, steps: Range<usize>, message: &mut Message, keep: bool) -> Evidence {
         let (level, pitch) = (self.packed.level, self.pitch);
         room(&mut self.space.alphas, pitch).copy_from_slice(&message.step);
-        self.packed.stage(self.before + steps.start..self.before + steps.end, &mut self.space.scorer.unpacked);
+        self.stage(steps.clone());
         self.predict(steps.start, message);
         let (mut removed, mut least) = (PerLane::default(), [Lanes::all(1.0); HALVES]);
         for chunk in parts(steps.clone(), self.chunk()) {
@@ -344,8 +348,11 @@ impl<R: Semiring> Walk<'_, R> {
         for steps in windows.rev() {
             let mut alpha = match overlap.filter(|_| steps.start > 0) {
                 Some(overlap) => {
+                    let first = steps.start.saturating_sub(overlap);
+                    // Read apart, the warm-up and the window would look like a turn in the direction of travel.
+                    self.stage(first..steps.end);
                     let mut guess = Message::filled(self.model.states(), R::ONE);
-                    self.advance(steps.start.saturating_sub(overlap)..steps.start, &mut guess, false);
+                    self.advance(first..steps.start, &mut guess, false);
                     guess
                 }
                 None => checkpoints.pop()?,

@@ -7,6 +7,8 @@ mod window;
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::Pod;
 pub(crate) use part::Part;
@@ -33,6 +35,7 @@ pub struct Store<T> {
     /// The bytes that `held` may grow to without asking.
     room: usize,
     lease: Lease,
+    _counted: Counted,
 }
 
 impl<T> Default for Store<T> {
@@ -44,7 +47,7 @@ impl<T> Default for Store<T> {
 /// Entries that are in memory already stay there, outside the budget.
 impl<T> From<Vec<T>> for Store<T> {
     fn from(held: Vec<T>) -> Self {
-        Self { filed: None, held, room: 0, lease: Lease::for_store() }
+        Self { filed: None, held, room: 0, lease: Lease::for_store(), _counted: Counted::new() }
     }
 }
 
@@ -60,9 +63,28 @@ impl<T: Pod + PartialEq> PartialEq for Store<T> {
     }
 }
 
-/// The bytes that any store may hold without asking, which also gather small appends into one write.
+/// Counts the stores that exist.
+struct Counted;
+
+static STORES: AtomicUsize = AtomicUsize::new(0);
+
+impl Counted {
+    fn new() -> Self {
+        STORES.fetch_add(1, Relaxed);
+        Self
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        STORES.fetch_sub(1, Relaxed);
+    }
+}
+
+/// The bytes that any store may hold without asking, which also gather small appends into one write. Together they
+/// come to an eighth of the stores' budget, however many columns there are.
 fn allowance() -> usize {
-    (memory::budget().for_stores >> 12).clamp(64, 1 << 15)
+    (memory::budget().for_stores / 8 / STORES.load(Relaxed).max(512)).clamp(64, 1 << 15)
 }
 
 impl<T: Pod> Store<T> {

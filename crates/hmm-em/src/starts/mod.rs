@@ -55,8 +55,9 @@ impl<'a> Proposer<'a> {
         let part = part.as_ref().unwrap_or(whole);
         let own = packed.columns().map(|column| part.column(column.name()).cloned()).collect::<Result<_>>()?;
         let corpus = Corpus::new(own, part.lengths())?;
-        let bytes_to_propose = corpus.observations() * (16 + 8 * columns) + 256 * symbols;
-        let bytes = corpus.observations() * (4 + 12 * columns) + bytes_to_propose;
+        let numeric = packed.columns().filter(|column| column.facts().is_some()).count();
+        let bytes_to_propose = corpus.observations() * (12 + 8 * numeric) + 256 * symbols;
+        let bytes = corpus.observations() * (4 * columns + 8 * numeric) + bytes_to_propose;
         memory::check("choosing starts", bytes + footprint::fit_on(packed, template))?;
         let lease = memory::reserve("choosing starts", bytes)?;
         let corpus = corpus.loaded();

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use hmm_core::memory;
 use jiff::Timestamp;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
@@ -22,6 +23,8 @@ use crate::data::records::number_text;
 use crate::data::{Format, ReadOptions};
 
 const BATCH_CELLS: usize = 1 << 16;
+/// The most memory that a column's dictionary usually takes: writers stop adding to one at 1 MiB.
+const DICTIONARY_BYTES: usize = 3 << 19;
 
 impl From<ParquetError> for Fault {
     fn from(error: ParquetError) -> Self {
@@ -39,6 +42,11 @@ enum Cell {
 }
 
 impl Cell {
+    /// Text shares the memory of its whole page, unless it is copied.
+    fn detached(self) -> Self {
+        if let Self::Text(bytes) = &self { Self::Text(bytes.data().to_vec().into()) } else { self }
+    }
+
     fn text(&self) -> Cow<'_, str> {
         match self {
             Self::Null => "".into(),
@@ -64,6 +72,32 @@ impl Column {
             reader: group.get_column_reader(leaf)?,
             descriptor: group.metadata().column(leaf).column_descr_ptr(),
         })
+    }
+
+    /// The memory that an open column takes: its dictionary, and a page both as stored and unpacked.
+    fn bytes(group: &dyn RowGroupReader, leaf: usize) -> Result<usize> {
+        let (mut pages, chunk) = (group.get_column_page_reader(leaf)?, group.metadata().column(leaf));
+        if pages.peek_next_page()?.is_some_and(|page| page.is_dict) {
+            pages.skip_next_page()?;
+        }
+        let values = pages.peek_next_page()?.and_then(|page| page.num_levels).unwrap_or(0);
+        let share = (values as f64 / chunk.num_values() as f64).min(1.0);
+        let page = share * (chunk.uncompressed_size() as f64 + chunk.compressed_size() as f64);
+        Ok((page + (chunk.uncompressed_size() as f64).min(DICTIONARY_BYTES as f64)) as usize)
+    }
+
+    fn skip(mut self, rows: usize) -> Result<Self> {
+        match &mut self.reader {
+            ColumnReader::BoolColumnReader(reader) => reader.skip_records(rows),
+            ColumnReader::Int32ColumnReader(reader) => reader.skip_records(rows),
+            ColumnReader::Int64ColumnReader(reader) => reader.skip_records(rows),
+            ColumnReader::Int96ColumnReader(reader) => reader.skip_records(rows),
+            ColumnReader::FloatColumnReader(reader) => reader.skip_records(rows),
+            ColumnReader::DoubleColumnReader(reader) => reader.skip_records(rows),
+            ColumnReader::ByteArrayColumnReader(reader) => reader.skip_records(rows),
+            ColumnReader::FixedLenByteArrayColumnReader(reader) => reader.skip_records(rows),
+        }?;
+        Ok(self)
     }
 
     /// The next `rows` cells, or as many as are left.
@@ -163,32 +197,60 @@ pub fn read(path: &Path, mut stream: Stream, options: &ReadOptions, assembler: &
         head.notes.push("columns of lists or structures are left out".into());
     }
     // A column that cannot be read matters only if it is used, and is reported then.
-    let sample =
-        |&leaf: &usize| Column::open(&*first, leaf).and_then(|mut column| column.read(SAMPLE_ROWS)).unwrap_or_default();
-    let sample: Vec<_> = leaves.iter().map(sample).collect();
+    let sample = |&leaf: &usize| {
+        let cells = Column::open(&*first, leaf).and_then(|mut column| column.read(SAMPLE_ROWS));
+        cells.unwrap_or_default().into_iter().map(Cell::detached).collect()
+    };
+    let sample: Vec<Vec<_>> = leaves.iter().map(sample).collect();
     let rows = (0..sample.iter().map(Vec::len).max().unwrap_or(0)).map(|row| BatchRow(&sample, row));
     head.sample =
         rows.map(|row| (0..row.width()).map(|column| row.text(column).into_owned().into()).collect()).collect();
     let plan = assembler.begin_file(path, head, options)?;
 
-    let (used, mut line) = (plan.used_columns(), 0);
+    let used: Vec<_> = leaves.iter().zip(plan.used_columns()).map(|(&leaf, used)| used.then_some(leaf)).collect();
+    let mut line = 0;
     for group in groups {
-        let group = file.get_row_group(group)?;
-        let open = |(&leaf, used): (&usize, &bool)| used.then(|| Column::open(&*group, leaf)).transpose();
-        let mut columns = leaves.iter().zip(&used).map(open).collect::<Result<Vec<_>>>()?;
-        let (rows, batch_rows) = (group.metadata().num_rows() as usize, BATCH_CELLS.div_ceil(columns.len()));
-        for first in (0..rows).step_by(batch_rows) {
-            let rows = batch_rows.min(rows - first);
-            let read = |column: &mut Option<Column>| column.as_mut().map_or(Ok(Vec::new()), |column| column.read(rows));
-            let batch = columns.iter_mut().map(read).collect::<Result<Vec<_>>>()?;
-            if batch.iter().zip(&used).any(|(cells, &used)| used && cells.len() != rows) {
+        read_group(&*file.get_row_group(group)?, &used, |batch, rows| {
+            let mut block = plan.block();
+            (0..rows).try_for_each(|row| plan.push(&BatchRow(batch, row), line + row + 1, &mut block))?;
+            line += rows;
+            assembler.push(block)
+        })?;
+    }
+    Ok(())
+}
+
+/// Gives `sink` batches of the `used` leaves, each with its number of rows. Columns that the memory budget has no
+/// room to keep open are opened anew for each batch, and batches are then as long as it allows.
+fn read_group(
+    group: &dyn RowGroupReader,
+    used: &[Option<usize>],
+    mut sink: impl FnMut(&[Vec<Cell>], usize) -> Result<()>,
+) -> Result<()> {
+    let count = used.iter().flatten().count().max(1);
+    let each = used.iter().flatten().try_fold(0, |most, &leaf| Column::bytes(group, leaf).map(|own| own.max(most)))?;
+    memory::check("a page of this Parquet file", each)?;
+    // Half of the room is left to the batches, and to the columns that they are added to.
+    let (kept, _lease) = memory::admit(each.saturating_mul(2), count);
+    let cells = if kept < count { memory::lot() / size_of::<Cell>() } else { BATCH_CELLS };
+    let (rows, batch_rows) = (group.metadata().num_rows() as usize, cells.div_ceil(count));
+    let mut open: Vec<_> = std::iter::repeat_with(|| None).take(kept).collect();
+    for first in (0..rows).step_by(batch_rows) {
+        let (rows, mut seats) = (batch_rows.min(rows - first), open.iter_mut());
+        let read = |leaf: &Option<usize>| {
+            let Some(leaf) = *leaf else { return Ok(Vec::new()) };
+            let mut seat = seats.next();
+            let kept = seat.as_mut().and_then(|seat| seat.take());
+            let mut column = kept.map_or_else(|| Column::open(group, leaf)?.skip(first), Ok)?;
+            let cells = column.read(rows)?;
+            if cells.len() != rows {
                 return Err(Fault::new("a column ends before the table does; the file is damaged"));
             }
-            let mut block = plan.block();
-            (0..rows).try_for_each(|row| plan.push(&BatchRow(&batch, row), line + row + 1, &mut block))?;
-            line += rows;
-            assembler.push(block)?;
-        }
+            let Some(seat) = seat else { return Ok(cells.into_iter().map(Cell::detached).collect()) };
+            *seat = Some(column);
+            Ok(cells)
+        };
+        sink(&used.iter().map(read).collect::<Result<Vec<_>>>()?, rows)?;
     }
     Ok(())
 }
