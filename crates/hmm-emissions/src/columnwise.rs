@@ -80,7 +80,7 @@ impl<U: Univariate> Columns<U> {
     /// How many states share a register block.
     #[inline(always)]
     const fn block_size<S: Simd>() -> usize {
-        if roomy::<S>() { 4 } else { 1 }
+        if roomy::<S>() { 4 } else { 2 }
     }
 
     #[inline(never)]
@@ -138,10 +138,11 @@ impl<U: Univariate> Columns<U> {
                     }
                 }
             }
-            for sums in sums {
+            // Iterating by value would move the sums through memory, which made scoring four times slower with AVX2.
+            for sums in &sums {
                 let Some(out) = outputs.next() else { return };
                 for (out, sum) in out[first..][..J].iter_mut().zip(sums) {
-                    out.store(sum);
+                    out.store(*sum);
                 }
             }
         }
