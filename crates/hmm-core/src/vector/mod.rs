@@ -64,7 +64,8 @@ pub fn splat<S: Simd>(simd: S, value: f64) -> Vector<S> {
 /// `value` where it exceeds `floor`, and `floor` elsewhere, also for NaN.
 #[inline(always)]
 pub fn at_least<S: Simd>(value: Vector<S>, floor: Vector<S>) -> Vector<S> {
-    value.max_precise(floor)
+    // Before AVX-512, the comparison compiles to one instruction and the precise maximum to three.
+    if roomy::<S>() { value.max_precise(floor) } else { value.simd_gt(floor).select(value, floor) }
 }
 
 /// Whether a [`Vector`] is a single register, which leaves room for large register blocks.

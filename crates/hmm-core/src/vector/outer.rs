@@ -53,10 +53,10 @@ fn bands<S: Simd>(simd: S, left: Tile, right: Tile, panel: Range<usize>, totals:
 fn band<S: Simd, const I: usize>(simd: S, left: Tile, i: usize, right: Tile, panel: Range<usize>, totals: &mut Totals) {
     let mut j = panel.start;
     while j < panel.end {
-        let width = next_block(panel.end - j, if roomy::<S>() { 4 } else { 2 });
+        let width = next_block(panel.end - j, if roomy::<S>() { 4 } else { 3 });
         match width {
             4 if roomy::<S>() => block::<S, I, 4>(simd, left, i, right, j, totals),
-            3 if roomy::<S>() => block::<S, I, 3>(simd, left, i, right, j, totals),
+            3 => block::<S, I, 3>(simd, left, i, right, j, totals),
             2 => block::<S, I, 2>(simd, left, i, right, j, totals),
             _ => block::<S, I, 1>(simd, left, i, right, j, totals),
         }

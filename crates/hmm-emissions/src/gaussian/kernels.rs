@@ -33,7 +33,7 @@ pub(super) fn score<S: Simd>(
                 distances(simd, whitener, deviations.centre, [lower])[0],
             ]
         };
-        for sum in sums {
+        for &sum in &sums {
             let Some(out) = outputs.next() else { return };
             out[state].store(splat(simd, constant) - sum);
         }
@@ -51,19 +51,24 @@ fn distances<S: Simd, const R: usize>(
     for first in (0..centre.len()).step_by(PANEL) {
         let weights;
         (weights, whitener) = whitener.split_at(centre.len().min(first + PANEL));
-        match centre.len() - first {
-            1..=2 => add_squares::<S, R, 2>(simd, weights, first, centre, rows, &mut totals),
-            3..=4 => add_squares::<S, R, 4>(simd, weights, first, centre, rows, &mut totals),
-            5..=6 => add_squares::<S, R, 6>(simd, weights, first, centre, rows, &mut totals),
-            _ => add_squares::<S, R, PANEL>(simd, weights, first, centre, rows, &mut totals),
+        let height = centre.len() - first;
+        match height {
+            1..=2 => add_squares::<S, R, 0, 2>(simd, weights, first, centre, rows, &mut totals),
+            5..=6 if roomy::<S>() => add_squares::<S, R, 0, 6>(simd, weights, first, centre, rows, &mut totals),
+            7.. if roomy::<S>() => add_squares::<S, R, 0, PANEL>(simd, weights, first, centre, rows, &mut totals),
+            _ => add_squares::<S, R, 0, 4>(simd, weights, first, centre, rows, &mut totals),
+        }
+        // Narrow registers hold only half a panel's sums.
+        if height > 4 && !roomy::<S>() {
+            add_squares::<S, R, 4, 4>(simd, weights, first + 4, centre, rows, &mut totals);
         }
     }
     totals
 }
 
-/// Adds the squares of `I` whitened deviations, from number `first` on.
+/// Adds the squares of `I` whitened deviations, from number `first` on, which is row `ROW` of its panel.
 #[inline(always)]
-fn add_squares<S: Simd, const R: usize, const I: usize>(
+fn add_squares<S: Simd, const R: usize, const ROW: usize, const I: usize>(
     simd: S,
     weights: &[[f64; PANEL]],
     first: usize,
@@ -77,7 +82,7 @@ fn add_squares<S: Simd, const R: usize, const I: usize>(
         for r in 0..R {
             let deviation = rows[r][column].load(simd) - centre[column];
             for i in 0..I {
-                whitened[r][i] = deviation.mul_add(weights[i], whitened[r][i]);
+                whitened[r][i] = deviation.mul_add(weights[ROW + i], whitened[r][i]);
             }
         }
     }
@@ -87,12 +92,12 @@ fn add_squares<S: Simd, const R: usize, const I: usize>(
         for r in 0..R {
             let deviation = rows[r][first + k].load(simd) - centre[first + k];
             for i in k..I {
-                whitened[r][i] = deviation.mul_add(weights[i], whitened[r][i]);
+                whitened[r][i] = deviation.mul_add(weights[ROW + i], whitened[r][i]);
             }
         }
     }
-    for (total, whitened) in totals.iter_mut().zip(whitened) {
-        for value in whitened {
+    for (total, whitened) in totals.iter_mut().zip(&whitened) {
+        for &value in whitened {
             *total = value.mul_add(value, *total);
         }
     }
@@ -108,6 +113,11 @@ pub(super) fn accumulate<S: Simd>(
     totals: &mut [f64],
     fetch: &mut impl FnMut(),
 ) {
+    let mut count = splat(simd, 0.0);
+    for weights in posteriors.rows() {
+        count += weights[state].load(simd);
+    }
+    totals[0] += count.reduce_sum();
     let side = if roomy::<S>() { 4 } else { 2 };
     for i in (0..deviations.centre.len()).step_by(side) {
         for j in (0..=i).step_by(side) {
@@ -136,31 +146,26 @@ fn moments<S: Simd, const B: usize, const DIAGONAL: bool>(
     // A block that overhangs the matrix repeats the last column.
     let down: [usize; B] = std::array::from_fn(|i| (first_i + i).min(size - 1));
     let (down_centre, across_centre) = (down.map(|column| centre[column]), &centre[first_j..]);
-    let (mut count, mut firsts, mut seconds) = (zero, [zero; B], [[zero; B]; B]);
+    let (mut firsts, mut seconds) = ([zero; B], [[zero; B]; B]);
     for (row, weights) in values.rows().zip(posteriors.rows()) {
         let (row, weight) = (&row[..size], weights[state].load(simd));
         let mut across = [zero; B];
         for j in 0..if DIAGONAL { 0 } else { B } {
-            across[j] = row[first_j..][..B][j].load(simd) - across_centre[..B][j];
+            across[j] = weight * (row[first_j..][..B][j].load(simd) - across_centre[..B][j]);
         }
-        count += weight;
         fetch();
         for i in 0..B {
             let deviation = row[down[i]].load(simd) - down_centre[i];
-            let weighted = weight * deviation;
             if DIAGONAL {
-                across[i] = deviation;
-                firsts[i] += weighted;
+                across[i] = weight * deviation;
+                firsts[i] += across[i];
             }
             for j in 0..B {
                 if !DIAGONAL || j <= i {
-                    seconds[i][j] = weighted.mul_add(across[j], seconds[i][j]);
+                    seconds[i][j] = deviation.mul_add(across[j], seconds[i][j]);
                 }
             }
         }
-    }
-    if DIAGONAL && first_i == 0 {
-        totals[0] += count.reduce_sum();
     }
     for i in 0..B {
         if first_i + i >= size {
