@@ -6,6 +6,7 @@ import itertools
 import math
 import uuid
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import distributed
@@ -75,6 +76,20 @@ def _name(function: Callable[..., Any]) -> str:
     return str(getattr(function, "func", function).__name__).strip("_")
 
 
+@dataclass(frozen=True)
+class _Tokenized:
+    """A function that Dask need not hash. It would spell out a model's bytes as text, at 15 ms for each megabyte."""
+
+    function: Callable[[Any], Any]
+    token: str
+
+    def __call__(self, argument: Any) -> Any:
+        return self.function(argument)
+
+    def __dask_tokenize__(self) -> str:
+        return self.token
+
+
 def reduce(client: Client, function: Callable[[Any], T], inputs: list[Future], merge: Callable[[Sequence[T]], T]) -> T:
     """Map and merge, in a tree that depends only on the number of inputs.
 
@@ -89,7 +104,7 @@ def reduce(client: Client, function: Callable[[Any], T], inputs: list[Future], m
         graph.update((task.key, task) for task in tasks)
         return [task.ref() for task in tasks]
 
-    level = add(_name(function), function, [[future] for future in inputs])
+    level = add(_name(function), _Tokenized(function, token), [[future] for future in inputs])
     while len(level) > FAN_IN:
         groups = [level[first : first + FAN_IN] for first in range(0, len(level), FAN_IN)]
         level = add("merge", functools.partial(_merge, merge), groups)
