@@ -1,11 +1,11 @@
 //! NumPy arrays: steps, steps × columns, or sequences × steps × columns.
 
 use std::borrow::Cow;
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Read};
 use std::path::Path;
 
 use hmm_core::{Store, limits};
-use npyz::{Deserialize, NpyFile};
+use npyz::{Deserialize, NpyFile, TypeRead};
 
 use crate::data::assemble::Assembler;
 use crate::data::error::{Fault, Result};
@@ -43,9 +43,13 @@ fn values(file: NpyFile<Stream>) -> Result<Values> {
         file: NpyFile<Stream>,
         widen: impl Fn(T) -> f64 + 'static,
     ) -> Result<Values, Box<NpyFile<Stream>>> {
-        let mut reader = file.try_data::<T>()?;
+        let Ok(decoder) = T::reader(&file.dtype()) else { return Err(file.into()) };
+        let (mut stream, mut bytes) = (file.into_inner(), Vec::new());
         Ok(Box::new(move |count, out| {
-            reader.by_ref().take(count).try_for_each(|value| value.map(|x| out.push(widen(x))))
+            bytes.resize(count * size_of::<T>(), 0);
+            stream.read_exact(&mut bytes)?;
+            let mut decoded = bytes.chunks_exact(size_of::<T>()).map(|bytes| decoder.read_one(bytes));
+            decoded.try_for_each(|value| value.map(|x| out.push(widen(x))))
         }))
     }
     of(file, |x: f64| x)
