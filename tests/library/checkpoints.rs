@@ -92,7 +92,8 @@ fn selections_and_classes_resume() {
 #[test]
 fn an_interruption_among_the_folds_is_reported_and_ranks_by_bic() {
     let (corpus, directory) = (corpus(&[50; 12]), tempfile::tempdir().unwrap());
-    let twice = Choice { columns: vec!["x0".into()], families: vec![Arc::new(Poisson::FAMILY); 2] };
+    let poisson = Arc::new(Poisson::FAMILY);
+    let twice = Choice { columns: vec!["x0".into()], families: vec![poisson.clone(), poisson] };
     let selector = Selector { choices: vec![twice], ..Selector::new(2..=3, families()) };
     let (by_bic, before_folds) = until(usize::MAX, |observer| selector.select_observed(&corpus, observer).unwrap());
     let settings = saving(&directory.path().join("progress"), &selector.settings);
