@@ -1,4 +1,4 @@
-"""Parquet files as partitions, in the order in which the user lists them."""
+"""The user's data as partitions: those of a frame, or Parquet files in the order in which they are listed."""
 
 import contextlib
 import os
@@ -16,7 +16,28 @@ Source: TypeAlias = dd.DataFrame | Path | Sequence[Path]
 EXTENSIONS = (".parquet", ".parq", ".pq")
 
 
-class Files:
+class Frame:
+    """A Dask DataFrame, which has its partitions in order already."""
+
+    are_sequences = False
+    """Whether each partition is one sequence."""
+
+    def __init__(self, frame: dd.DataFrame) -> None:
+        self.frame = frame
+
+    def select(self, columns: list[Any] | None, has_sequence_column: bool) -> tuple[dd.DataFrame, list[Any]]:
+        """The frame of these columns, or of all, and its delayed partitions in the user's order."""
+        return _partitioned((self.frame if columns is None else self.frame[columns]).optimize())
+
+    def require(self, columns: list[Any]) -> None:
+        """Name a part of the data that lacks a column of another, if parts have names."""
+
+
+def _partitioned(frame: dd.DataFrame) -> tuple[dd.DataFrame, list[Any]]:
+    return frame, frame.to_delayed(optimize_graph=False)
+
+
+class Files(Frame):
     """The files that some paths, globs and directories name."""
 
     def __init__(self, data: Any) -> None:
@@ -26,25 +47,25 @@ class Files:
         self.paths = [file for path in paths for file in _expand(os.fspath(path))]
         self.sorted = sorted(dict.fromkeys(self.paths), key=natural_sort_key)
         """The order in which Dask reads any list."""
-        self.are_sequences = False
+        super().__init__(self._read(None))
 
     @property
     def apart(self) -> bool:
         """Whether each file must be one partition. Otherwise Dask may split large ones and fuse small ones."""
         return self.are_sequences or self.paths != self.sorted
 
-    def read(self, columns: list[Any] | None = None) -> dd.DataFrame:
+    def _read(self, columns: list[Any] | None) -> dd.DataFrame:
         return dd.read_parquet(self.sorted, columns=columns, split_row_groups=False if self.apart else "infer")
 
-    def in_order(self, partitions: list[Any]) -> list[Any]:
-        """The partitions of `read`, as the user lists their files."""
+    def select(self, columns: list[Any] | None, has_sequence_column: bool) -> tuple[dd.DataFrame, list[Any]]:
+        self.are_sequences = not has_sequence_column
+        frame = self._read(columns)
         if not self.apart:
-            return partitions
-        of_file = dict(zip(self.sorted, partitions, strict=True))
-        return [of_file[path] for path in self.paths]
+            return _partitioned(frame.optimize())
+        of_file = dict(zip(self.sorted, _partitioned(frame)[1], strict=True))
+        return frame, [of_file[path] for path in self.paths]
 
     def require(self, columns: list[Any]) -> None:
-        """Name a file that lacks a column of another."""
         found = {}
         for path in self.paths:
             with fsspec.open(path) as file:
@@ -78,10 +99,10 @@ def _expand(path: str) -> list[str]:
 
 
 @contextlib.contextmanager
-def opened(data: Source) -> Iterator["dd.DataFrame | Files"]:
+def opened(data: Source) -> Iterator[Frame]:
     """The data. Errors that are raised meanwhile name its files."""
     if isinstance(data, dd.DataFrame):
-        yield data
+        yield Frame(data)
         return
     files = Files(data)
     try:

@@ -11,7 +11,7 @@ from distributed import Client
 
 from .._estimator import HMM, Kinds
 from .._table import Table
-from ._files import Files, Source, opened
+from ._files import Frame, Source, opened
 from ._grouping import POSITION, Grouping, arrange, collection
 from ._source import Partitions, Roles, model_columns
 from ._tasks import connect, each, on_worker, reduce
@@ -59,12 +59,7 @@ def decode(
 
 
 def _partitions(
-    estimator: HMM,
-    data: "dd.DataFrame | Files",
-    sequence: str | None,
-    time: str | None,
-    client: Client | None,
-    whole: bool,
+    estimator: HMM, data: Frame, sequence: str | None, time: str | None, client: Client | None, whole: bool
 ) -> Partitions:
     compiled = estimator._compiled()
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from dask.dataframe.utils import meta_nonempty
@@ -15,7 +14,7 @@ from .._estimator import Kinds, observable, settled
 from .._parameters import Compiled
 from .._table import Table
 from .._values import is_text
-from ._files import Files
+from ._files import Frame
 from ._tasks import each
 
 Chooser = Callable[[pd.DataFrame], tuple[Table, Kinds]]
@@ -55,14 +54,13 @@ class Partitions:
     def __init__(
         self,
         client: Client,
-        data: "dd.DataFrame | Files",
+        data: Frame,
         choose: Chooser,
         labels: str | None = None,
         weights: str | None = None,
         whole: bool = False,
     ) -> None:
-        self.client = client
-        frame = data.read() if isinstance(data, Files) else data
+        self.client, frame = client, data.frame
         # A row of the right types is enough to learn the roles, and to refuse a wrong name before any work.
         table, kinds = choose(_stand_in(frame._meta))
         if not kinds:
@@ -74,22 +72,14 @@ class Partitions:
         dates = [str(name) for name in frame.columns if table.time is None and table.is_date(str(name))]
         needed = {table.sequence, table.time, *dates, *self.roles.kept}
         self.needed = [name for name in frame.columns if str(name) in needed]
-        self.files = isinstance(data, Files) and table.sequence is None
-        if isinstance(data, Files):
-            data.are_sequences = self.files
-            frame = data.read(None if whole else self.needed)
-        elif not whole:
-            frame = frame[self.needed]
-        # Optimising would fuse small files.
-        self.frame = frame if isinstance(data, Files) and data.apart else frame.optimize()
-        parts = self.frame.to_delayed(optimize_graph=False)
-        self.futures: list[Future] = client.compute(data.in_order(parts) if isinstance(data, Files) else parts)
+        self.frame, parts = data.select(None if whole else self.needed, table.sequence is not None)
+        self.files = data.are_sequences
+        self.futures: list[Future] = client.compute(parts)
 
         try:
             glances = client.gather(each(client, functools.partial(_glance, self.needed), self.futures))
         except KeyError:
-            if isinstance(data, Files):
-                data.require([*frame.columns])
+            data.require([*self.frame.columns])
             raise
         sizes, weighed, heads = zip(*glances, strict=True)
         self.sizes: Sequence[int] = sizes
