@@ -40,7 +40,7 @@ fn training_on_a_sample_recovers_the_model_and_remembers_how_to_read() {
 fn samples_of_text_read_back_in_every_style() {
     let shell = with_models();
     shell.write("letters.json", LETTERS.replace("\"a\", \"b\"", "\"A\", \"C\""));
-    shell.fails("sample letters.json -o a.parquet", 2, &["not .parquet"]);
+    shell.fails("sample letters.json -o a.npy", 2, &["not .npy"]);
     shell.fails("sample counts.json -o a.txt", 2, &[".csv"]);
     for (file, length) in [("a.txt", 1), ("b.txt", 9), ("c.fa", 150), ("d.csv", 9), ("e.txt", 70_000)] {
         shell.run(&format!("sample letters.json --sequences 3 --length {length} -o {file}"));

@@ -8,6 +8,8 @@ mod docs;
 mod interruptions;
 #[cfg(target_os = "linux")]
 mod memory;
+#[cfg(unix)]
+mod outputs;
 mod real_data;
 mod report;
 

@@ -50,6 +50,16 @@ fn examples() -> Shell {
 }
 
 #[test]
+fn converted_outputs() {
+    let shell = examples();
+    shell.run("sample weather.json --sequences 600000 --length 4 -o many.txt");
+    for name in ["out.parquet", "out.tsv.zst", "out.conllu"] {
+        let (peak, _) = watch(&shell, &format!("decode weather.json many.txt --posteriors -o {name} --memory 32M"));
+        assert!(peak <= BUDGET_KIB, "{name} took {peak} KiB");
+    }
+}
+
+#[test]
 fn many_short_sequences() {
     let shell = examples();
     shell.run("sample weather.json --sequences 600000 --length 4 -o many.txt");

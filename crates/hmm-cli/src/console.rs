@@ -1,19 +1,20 @@
-//! Standard error: notes, warnings and progress. And standard output or `-o`, for results.
+//! Standard error: notes, warnings and progress. And standard output, for results.
 
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, Write};
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use hmm_em::Progress;
+use hmm_io::output::BUFFER_BYTES;
+pub use hmm_io::output::is_same_file;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::Value;
 use signal_hook::consts::SIGINT;
 
-use crate::{INTERRUPTED, usage};
+use crate::INTERRUPTED;
 
 /// Warnings shown in full. The rest are counted.
 const MOST_WARNINGS: usize = 20;
@@ -44,6 +45,13 @@ impl Console {
     pub fn note(&self, message: impl Display) {
         if !self.quiet {
             say("note", message);
+        }
+    }
+
+    /// Text for people that would be on standard output, if that were free.
+    pub fn aside(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+        if !self.quiet {
+            let _ = fill(&mut io::stderr());
         }
     }
 
@@ -92,64 +100,32 @@ impl Drop for Monitor {
 
 /// Ctrl-C ended training early.
 #[derive(Debug)]
-pub struct Interrupted;
+pub enum Interrupted {
+    BestSoFar,
+    /// Some classes may not even have been begun.
+    ClassesUnsaved,
+}
 
 impl Display for Interrupted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the result is the best model so far")
+        f.write_str(match self {
+            Self::BestSoFar => "the result is the best model so far",
+            Self::ClassesUnsaved => "no class was saved, and the directory is as it was; --checkpoint keeps progress",
+        })
     }
 }
 
 impl std::error::Error for Interrupted {}
 
-/// Fails now if `output` cannot be written later, or would replace one of the `inputs`.
-pub fn check_output<'a>(output: Option<&Path>, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-    let Some(output) = output else { return Ok(()) };
-    if let Some(target) = output.canonicalize().ok().filter(|target| target.is_file())
-        && hmm_io::data::files(&inputs.into_iter().cloned().collect::<Vec<_>>())?
-            .iter()
-            .any(|input| input.canonicalize().is_ok_and(|input| input == target))
-    {
-        return Err(usage(format!("the output {} is also an input, and would be overwritten", output.display())));
-    }
-    Ok(hmm_io::output::check(output)?)
-}
-
-/// Whether two paths, which need not exist yet, lead to one file.
-pub fn is_same_file(one: &Path, other: &Path) -> bool {
-    let resolved = |path: &Path| {
-        let path = std::path::absolute(path).ok()?;
-        path.canonicalize().ok().or_else(|| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))
-    };
-    resolved(one).is_some_and(|one| Some(one) == resolved(other))
-}
-
-/// Writes a result to a file, atomically, or to standard output.
-pub fn emit(output: Option<&Path>, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    if let Some(path) = output {
-        return Ok(hmm_io::output::write(path, fill)?);
-    }
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+/// Writes a result to standard output.
+pub fn print(fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, io::stdout().lock());
     fill(&mut out)?;
     Ok(out.flush()?)
 }
 
-/// [`emit`] for a result that may fail on the way. A file is then left as it was.
-pub fn emit_checked(output: Option<&Path>, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    let mut failure = None;
-    let written = emit(output, |out| {
-        fill(out).map_err(|error| {
-            error.downcast::<io::Error>().unwrap_or_else(|other| {
-                failure = Some(other);
-                io::ErrorKind::Other.into()
-            })
-        })
-    });
-    failure.map_or(written, Err)
-}
-
-pub fn emit_json(output: Option<&Path>, value: &Value) -> Result<()> {
-    emit(output, |out| writeln!(out, "{value}"))
+pub fn print_line(line: impl Display) -> Result<()> {
+    print(|out| Ok(writeln!(out, "{line}")?))
 }
 
 /// JSON has no infinities, so they are the strings `"inf"` and `"-inf"`.

@@ -9,6 +9,7 @@
 mod args;
 mod commands;
 mod console;
+mod destination;
 mod input;
 mod resources;
 mod rows;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use hmm_core::Model;
-use hmm_io::data::write_cell;
+use hmm_io::output::ColumnType;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -53,12 +53,39 @@ pub fn write_number(value: f64, text: &mut Vec<u8>) {
     text.extend_from_slice(digits.strip_suffix(".0").unwrap_or(digits).as_bytes());
 }
 
-pub fn write_row(cells: impl IntoIterator<Item = impl AsRef<str>>, text: &mut Vec<u8>) {
-    for (index, cell) in cells.into_iter().enumerate() {
-        text.extend((index > 0).then_some(b','));
-        write_cell(cell.as_ref(), text);
+/// How text is put in a CSV cell.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Spelling {
+    /// With an apostrophe before what a spreadsheet would run.
+    Guarded,
+    /// As it is, for CSV that goes on to become another format.
+    Verbatim,
+}
+
+impl Spelling {
+    pub fn write_cell(self, cell: &str, text: &mut Vec<u8>) {
+        match self {
+            Self::Guarded => hmm_io::data::write_cell(cell, text),
+            Self::Verbatim => {
+                text.push(b'"');
+                text.extend_from_slice(cell.replace('"', "\"\"").as_bytes());
+                text.push(b'"');
+            }
+        }
     }
-    text.push(b'\n');
+
+    pub fn write_row(self, cells: impl IntoIterator<Item = impl AsRef<str>>, text: &mut Vec<u8>) {
+        for (index, cell) in cells.into_iter().enumerate() {
+            text.extend((index > 0).then_some(b','));
+            self.write_cell(cell.as_ref(), text);
+        }
+        text.push(b'\n');
+    }
+}
+
+/// States are numbers unless they have names.
+pub fn state_type(model: &Model) -> ColumnType {
+    if model.names().is_some() { ColumnType::Text } else { ColumnType::Id }
 }
 
 /// Writes the entries of a JSON list without its brackets, as they come.
@@ -74,20 +101,21 @@ pub fn write_entries(entries: impl IntoIterator<Item = impl Serialize>, out: &mu
 pub struct Answers {
     /// Each state's name as a cell, after a comma.
     states: Vec<Vec<u8>>,
+    pub spelling: Spelling,
 }
 
 impl Answers {
-    pub fn new(model: &Model) -> Self {
+    pub fn new(model: &Model, spelling: Spelling) -> Self {
         let cell = |state: usize| {
             let mut text = vec![b','];
-            write_cell(&model.name(state), &mut text);
+            spelling.write_cell(&model.name(state), &mut text);
             text
         };
-        Self { states: (0..model.states()).map(cell).collect() }
+        Self { states: (0..model.states()).map(cell).collect(), spelling }
     }
 
     /// An input column with the name of an answer becomes `input_` and that name, so that the answer can be found.
-    pub fn header(mut own: Vec<String>, probabilities: usize, draws: usize) -> Vec<u8> {
+    pub fn header(&self, mut own: Vec<String>, probabilities: usize, draws: usize) -> Vec<u8> {
         let numbered = |prefix: &'static str, count: usize| (0..count).map(move |number| format!("{prefix}{number}"));
         let answers: Vec<_> = std::iter::once("state".into())
             .chain(numbered("p", probabilities))
@@ -95,7 +123,7 @@ impl Answers {
             .collect();
         own.iter_mut().filter(|name| answers.contains(name)).for_each(|name| name.insert_str(0, "input_"));
         let mut text = Vec::new();
-        write_row(own.iter().chain(&answers), &mut text);
+        self.spelling.write_row(own.iter().chain(&answers), &mut text);
         text
     }
 

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
 use hmm_core::{Decoded, Error, Model, Place, Store, Unseen, memory};
-use hmm_io::data::write_cell;
 use hmm_io::model::{ModelFile, classes};
+use hmm_io::output::ColumnType;
 use serde_json::json;
 
 use crate::Context;
 use crate::args::DataArgs;
-use crate::console::{check_output, emit};
+use crate::destination::{Destination, TABLE_OR_JSON};
 use crate::input::{self, each_shard};
-use crate::rows::{PROBABILITY_BYTES, write_in_order, write_number, write_row};
+use crate::rows::{PROBABILITY_BYTES, write_in_order, write_number};
 
 /// Give each sequence its likeliest class
 #[derive(Args)]
@@ -30,7 +30,7 @@ pub struct Classify {
     /// Take all classes to be equally common, instead of as common as they were in training
     #[arg(long)]
     equal_priors: bool,
-    /// Write the result here
+    /// Write the result here: .csv, .tsv, .parquet or .json; .gz or .zst compresses it
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -39,8 +39,10 @@ pub struct Classify {
 
 impl Classify {
     pub fn run(self, context: &Context) -> Result<()> {
-        let (output, paths) = (self.output.as_deref(), classes::list(&self.models)?);
-        check_output(output, self.data.data.iter().chain(&paths))?;
+        let paths = classes::list(&self.models)?;
+        let inputs = self.data.data.iter().chain(&paths);
+        let destination = Destination::new(self.output.as_deref(), "classes", TABLE_OR_JSON, inputs)?;
+        let json = destination.wants_json(context)?;
         let files = self.load(&paths, context)?;
         let dataset = self.data.read(&self.data.options_for(&files[0].1)?, context)?;
         let by_share =
@@ -64,12 +66,14 @@ impl Classify {
             })?;
             Ok(probabilities.extend(found.into_iter().flatten())?)
         })?;
-        emit(output, |out| {
-            if context.json {
+        let spelling = destination.spelling();
+        let type_of = |name: &str| if name.starts_with("p_") { ColumnType::Real } else { ColumnType::Id };
+        destination.write_table(&type_of, |out| {
+            if json {
                 write!(out, r#"{{"classes":{},"sequences":["#, json!(names))?;
             } else {
                 let (mut header, own) = (Vec::new(), names.iter().map(|name| format!("p_{name}")));
-                write_row(["sequence".into(), "class".into()].into_iter().chain(own), &mut header);
+                spelling.write_row(["sequence".into(), "class".into()].into_iter().chain(own), &mut header);
                 out.write_all(&header)?;
             }
             write_in_order(
@@ -81,16 +85,16 @@ impl Classify {
                     let named = sequences.clone().zip(dataset.sequence_names(sequences));
                     for ((sequence, name), row) in named.zip(rows.chunks_exact(names.len())) {
                         let class = names[Decoded::likeliest(row)];
-                        if context.json {
+                        if json {
                             text.extend((sequence > 0).then_some(b','));
                             text.extend(
                                 json!({"sequence": name, "class": class, "probabilities": row}).to_string().bytes(),
                             );
                             continue;
                         }
-                        write_cell(&name, text);
+                        spelling.write_cell(&name, text);
                         text.push(b',');
-                        write_cell(class, text);
+                        spelling.write_cell(class, text);
                         for &probability in row {
                             text.push(b',');
                             write_number(probability, text);
@@ -99,7 +103,7 @@ impl Classify {
                     }
                 },
             )?;
-            out.write_all(if context.json { b"]}\n" } else { b"" })
+            Ok(out.write_all(if json { b"]}\n" } else { b"" })?)
         })
     }
 

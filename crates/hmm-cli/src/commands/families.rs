@@ -7,7 +7,7 @@ use hmm_core::emission::{Family, Schema};
 use serde_json::json;
 
 use crate::Context;
-use crate::console::{emit, emit_json};
+use crate::console::print_line;
 use crate::tables::table;
 
 pub fn run(context: &Context) -> Result<()> {
@@ -16,11 +16,11 @@ pub fn run(context: &Context) -> Result<()> {
     };
     if context.json {
         let entry = |family| json!({"name": Family::name(Arc::as_ref(family)), "parameters": parameters(family), "about": family.about()});
-        return emit_json(None, &json!({"families": context.families.iter().map(entry).collect::<Vec<_>>()}));
+        return print_line(json!({"families": context.families.iter().map(entry).collect::<Vec<_>>()}));
     }
     let rows = context
         .families
         .iter()
         .map(|family| vec![family.name().into(), parameters(family).join(", "), family.about().into()]);
-    emit(None, |out| writeln!(out, "{}", table(["family", "parameters", "for"], rows, 3)))
+    print_line(table(["family", "parameters", "for"], rows, 3))
 }

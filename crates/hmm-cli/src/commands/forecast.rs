@@ -1,18 +1,20 @@
 //! `hmm forecast`
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
 use hmm_core::emission::Support;
 use hmm_core::{Forecast as Step, Model, Store, Unseen, limits};
+use hmm_io::output::ColumnType;
 use rayon::prelude::*;
 use serde_json::{Map, Value};
 
 use crate::Context;
 use crate::args::{DataArgs, ModelArgs};
-use crate::console::{check_output, emit};
-use crate::rows::{write_entries, write_row};
+use crate::destination::{Destination, TABLE_OR_JSON};
+use crate::rows::write_entries;
 
 /// The most rows of forecasts: sequences times steps.
 const MOST_ROWS: usize = 10_000_000;
@@ -37,7 +39,7 @@ pub struct Forecast {
     /// How many of the likeliest symbols to give
     #[arg(long, value_name = "K", default_value_t = 3)]
     top: usize,
-    /// Write the result here
+    /// Write the result here: .csv, .tsv, .parquet or .json; .gz or .zst compresses it
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -52,11 +54,30 @@ fn parse_level(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a level between 0 and 1, such as 0.95")
 }
 
+/// A column's type, from its cell in any row.
+fn column_type(name: &str, cell: &Value) -> ColumnType {
+    match cell {
+        _ if name == "sequence" => ColumnType::Id,
+        Value::String(_) => ColumnType::Text,
+        _ if cell.is_u64() => ColumnType::Number,
+        _ => ColumnType::Real,
+    }
+}
+
+fn cell_text(cell: &Value) -> String {
+    match cell {
+        Value::String(text) => text.clone(),
+        Value::Null => String::new(),
+        other => other.to_string(),
+    }
+}
+
 impl Forecast {
     pub fn run(self, context: &Context) -> Result<()> {
         const CELLS_AT_ONCE: usize = 1 << 14;
-        let output = self.output.as_deref();
-        check_output(output, self.data.data.iter().chain([&self.model.model]))?;
+        let inputs = self.data.data.iter().chain([&self.model.model]);
+        let destination = Destination::new(self.output.as_deref(), "forecasts", TABLE_OR_JSON, inputs)?;
+        let json = destination.wants_json(context)?;
         let file = self.model.load_for_filtering(context)?;
         let (model, steps) = (&file.model, self.steps as usize);
         let dataset = self.data.read(&self.data.options_for(&file)?, context)?;
@@ -78,22 +99,23 @@ impl Forecast {
         let at_once = CELLS_AT_ONCE.div_ceil(model.states() + 4 * dataset.corpus.columns().len());
         let parts = std::iter::repeat_with(|| pending.by_ref().take(at_once).collect::<Vec<_>>())
             .take_while(|part| !part.is_empty());
-        let rows = parts.flat_map(|part| part.into_par_iter().map(row).collect::<Vec<_>>());
-        emit(output, |out| {
-            if context.json {
+        let mut rows = parts.flat_map(|part| part.into_par_iter().map(row).collect::<Vec<_>>()).peekable();
+        let types: HashMap<_, _> =
+            rows.peek().into_iter().flatten().map(|(name, cell)| (name.clone(), column_type(name, cell))).collect();
+        let spelling = destination.spelling();
+        let type_of = |name: &str| types.get(name).copied().unwrap_or(ColumnType::Unknown);
+        destination.write_table(&type_of, |out| {
+            if json {
                 out.write_all(br#"{"forecasts":["#)?;
                 write_entries(rows, out)?;
-                return out.write_all(b"]}\n");
+                return Ok(out.write_all(b"]}\n")?);
             }
             for (index, row) in rows.enumerate() {
                 let mut text = Vec::new();
                 if index == 0 {
-                    write_row(row.keys(), &mut text);
+                    spelling.write_row(row.keys(), &mut text);
                 }
-                write_row(
-                    row.values().map(|cell| cell.as_str().map_or_else(|| cell.to_string(), String::from)),
-                    &mut text,
-                );
+                spelling.write_row(row.values().map(cell_text), &mut text);
                 out.write_all(&text)?;
             }
             Ok(())

@@ -16,7 +16,7 @@ use clap::{CommandFactory, Subcommand};
 
 use crate::Context;
 use crate::args::Cli;
-use crate::console::emit;
+use crate::console::print;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -53,7 +53,7 @@ pub fn run(command: Command, context: &Context) -> Result<()> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "hmm", &mut script);
-            emit(None, |out| out.write_all(&script))
+            print(|out| Ok(out.write_all(&script)?))
         }
     }
 }

@@ -1,6 +1,6 @@
 //! `hmm report`, and the page of `hmm select --report`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
@@ -13,7 +13,7 @@ use hmm_report::StepLabels;
 
 use crate::Context;
 use crate::args::{DataArgs, ModelArgs, Start};
-use crate::console::{check_output, emit};
+use crate::destination::{Destination, PAGE};
 use crate::input::{locate, warn_of_unseen};
 
 /// Without `--time`, a column with one of these names labels the steps.
@@ -38,13 +38,14 @@ pub struct Report {
 
 impl Report {
     pub fn run(self, context: &Context) -> Result<()> {
-        check_output(self.output.as_deref(), self.data.data.iter().chain([&self.model.model]))?;
+        let inputs = self.data.data.iter().chain([&self.model.model]);
+        let destination = Destination::new(self.output.as_deref(), "a report", PAGE, inputs)?;
         let file = self.model.load(context)?;
         let options = with_cells(self.data.options_for(&file)?);
         let dataset = self.data.read(&options, context)?;
         let page =
             Page { file: &file, start: self.model.start, data: &self.data, options: &options, dataset: &dataset };
-        page.write(None, self.output.as_deref(), context)
+        page.write(None, &destination, context)
     }
 }
 
@@ -70,7 +71,7 @@ pub struct Page<'a> {
 }
 
 impl Page<'_> {
-    pub fn write(&self, selection: Option<&Selection>, output: Option<&Path>, context: &Context) -> Result<()> {
+    pub fn write(&self, selection: Option<&Selection>, destination: &Destination, context: &Context) -> Result<()> {
         let (model, dataset) = (&self.file.model, self.dataset);
         let _lease = reserve(model.states(), &dataset.corpus)?;
         let packed = Packed::new(model, &dataset.corpus.clone().loaded(), self.data.packing(Unseen::Missing))
@@ -97,7 +98,7 @@ impl Page<'_> {
             hmm_report::Error::Inference(error) => locate(error, dataset),
             other => other.into(),
         })?;
-        emit(output, |out| out.write_all(page.as_bytes()))
+        destination.write(|out| Ok(out.write_all(page.as_bytes())?))
     }
 }
 

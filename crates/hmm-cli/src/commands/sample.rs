@@ -5,23 +5,26 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use hmm_core::{Column, Sampler, Values};
-use hmm_io::data::write_cell;
+use hmm_core::emission::Support;
+use hmm_core::{Column, Model, Sampler, Values};
 use hmm_io::model::ModelFile;
+use hmm_io::output::{ColumnType, Form};
 
 use crate::args::ModelArgs;
-use crate::console::{check_output, emit};
-use crate::rows::{Answers, write_in_order, write_number, write_row};
+use crate::destination::Destination;
+use crate::rows::{Answers, Spelling, state_type, write_in_order, write_number};
 use crate::{Context, usage};
 
 /// Observations drawn at a time, which bounds memory.
 const PART: usize = 1 << 16;
 
+const FORMS: &[Form] = &[Form::Csv, Form::Tsv, Form::Parquet, Form::Text, Form::Fasta];
+
 /// Draw sequences from a model
 #[derive(Args)]
 #[command(after_help = "\
 Prints text for a model of text, and otherwise CSV with the sequence's number in a column named `sequence`.
-With -o, the extensions .csv and .fa choose the format.
+With -o, the extensions .csv, .tsv, .parquet, .txt and .fa choose the format.
 
 Example:
   hmm sample model.json --sequences 100 --length 50 --seed 1 > simulated.csv")]
@@ -37,7 +40,7 @@ pub struct Sample {
     /// Print CSV with the true state of each step
     #[arg(long)]
     with_states: bool,
-    /// Write the result here
+    /// Write the result here; .gz or .zst compresses it
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 }
@@ -55,14 +58,15 @@ impl Sample {
         if context.json {
             return Err(usage("sample prints data that train reads back, not JSON"));
         }
-        check_output(self.output.as_deref(), [&self.model.model])?;
+        let destination = Destination::new(self.output.as_deref(), "a sample", FORMS, [&self.model.model])?;
         let file = self.model.load(context)?;
-        let style = self.style(&file)?;
+        let style = self.style(&file, &destination)?;
         let (sequences, length) = (self.sequences as usize, self.length as usize);
-        let (mut sampler, answers) = (Sampler::new(&file.model, context.seed), Answers::new(&file.model));
-        emit(self.output.as_deref(), |out| {
+        let mut sampler = Sampler::new(&file.model, context.seed);
+        let answers = Answers::new(&file.model, destination.spelling());
+        destination.write_table(&|name| self.column_type(&file.model, name), |out| {
             if style == Style::Table {
-                self.write_header(&file, out)?;
+                self.write_header(&file, &answers, out)?;
             }
             let at_once = PART.div_ceil(length);
             for (sequence, step) in (0..sequences)
@@ -77,6 +81,7 @@ impl Sample {
                     for row in rows {
                         self.write_step(
                             style,
+                            answers.spelling,
                             sample.corpus.columns(),
                             row,
                             (sequence + row / steps, step + row % steps),
@@ -93,53 +98,56 @@ impl Sample {
         })
     }
 
-    fn style(&self, file: &ModelFile) -> Result<Style> {
+    fn style(&self, file: &ModelFile, destination: &Destination) -> Result<Style> {
         let (schema, saved) = (file.model.factors()[0].schema(), &file.provenance);
         let textual = file.model.factors().len() == 1 && !schema.symbols.is_empty() && !self.with_states;
         let letters = textual && schema.symbols.iter().all(|symbol| symbol.chars().count() == 1 && symbol != "\n");
         let words =
             textual && schema.symbols.iter().all(|symbol| !symbol.is_empty() && !symbol.contains(char::is_whitespace));
-        let extension = self.output.as_ref().and_then(|path| path.extension()?.to_str()).map(str::to_lowercase);
-        Ok(match extension.as_deref() {
-            Some("fa" | "fasta" | "fna" | "faa")
-                if letters
-                    && schema
-                        .symbols
-                        .iter()
-                        .all(|symbol| symbol.chars().all(|c| c.is_ascii_uppercase() || c == '*' || c == '-')) =>
-            {
-                Style::Fasta
+        let is_residue = |symbol: &String| symbol.chars().all(|c| c.is_ascii_uppercase() || c == '*' || c == '-');
+        Ok(match destination.form {
+            Some(Form::Fasta) if letters && schema.symbols.iter().all(is_residue) => Style::Fasta,
+            Some(Form::Fasta) => {
+                return Err(destination.refuse("FASTA can only hold a model's symbols if they are capital letters"));
             }
-            Some("fa" | "fasta" | "fna" | "faa") => {
-                return Err(usage("FASTA can only hold a model's symbols if they are capital letters"));
-            }
-            Some("csv") => Style::Table,
-            Some(other @ ("gz" | "zst" | "tsv" | "tab" | "jsonl" | "ndjson" | "parquet" | "pq" | "npy" | "conllu")) => {
-                return Err(usage(format!("sample writes .csv, .txt and .fa files, not .{other}")));
-            }
+            Some(Form::Csv | Form::Tsv | Form::Parquet) => Style::Table,
             _ if letters && saved.tokens.as_deref() == Some("chars") => Style::Chars,
             _ if words && (saved.tokens.is_some() || saved.layout.is_none() && schema.columns == [Column::SYMBOL]) => {
                 Style::Words
             }
-            Some("txt") => return Err(usage("this sample is a table, so name its file .csv")),
+            Some(Form::Text) => return Err(destination.refuse("this sample is a table, so name its file .csv")),
             _ => Style::Table,
         })
     }
 
-    fn write_header(&self, file: &ModelFile, out: &mut dyn Write) -> io::Result<()> {
+    fn column_type(&self, model: &Model, name: &str) -> ColumnType {
+        if self.with_states && name == "state" {
+            return state_type(model);
+        }
+        let name = if self.with_states && name == "input_state" { "state" } else { name };
+        let factor = model.factors().iter().find(|factor| factor.schema().columns.iter().any(|own| own == name));
+        match factor.map(|factor| factor.family().support()) {
+            Some(Support::Symbols) => ColumnType::Text,
+            Some(_) => ColumnType::Number,
+            None => ColumnType::Id,
+        }
+    }
+
+    fn write_header(&self, file: &ModelFile, answers: &Answers, out: &mut dyn Write) -> io::Result<()> {
         let columns = file.model.factors().iter().flat_map(|factor| factor.schema().columns.iter().cloned());
         let names: Vec<_> = std::iter::once("sequence".into()).chain(columns).collect();
         if self.with_states {
-            return out.write_all(&Answers::header(names, 0, 0));
+            return out.write_all(&answers.header(names, 0, 0));
         }
         let mut text = Vec::new();
-        write_row(names, &mut text);
+        answers.spelling.write_row(names, &mut text);
         out.write_all(&text)
     }
 
     fn write_step(
         &self,
         style: Style,
+        spelling: Spelling,
         columns: &[Column],
         row: usize,
         (sequence, step): (usize, usize),
@@ -155,7 +163,7 @@ impl Sample {
             match column.values() {
                 Values::Numbers(numbers) => write_number(numbers.values().get(row), text),
                 Values::Symbols(symbols) if style == Style::Table => {
-                    write_cell(symbols.get(row).unwrap_or_default(), text)
+                    spelling.write_cell(symbols.get(row).unwrap_or_default(), text)
                 }
                 Values::Symbols(symbols) => text.extend(symbols.get(row).unwrap_or_default().bytes()),
             }

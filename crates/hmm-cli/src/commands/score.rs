@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use hmm_core::{Store, Unseen};
-use hmm_io::data::{ReadOptions, write_cell};
+use hmm_io::data::ReadOptions;
+use hmm_io::output::ColumnType;
 
 use crate::Context;
 use crate::args::{DataArgs, ModelArgs};
-use crate::console::{check_output, emit, number};
+use crate::console::number;
+use crate::destination::{Destination, TABLE_OR_JSON};
 use crate::rows::{write_entries, write_in_order};
 
 /// Compute the log-likelihood of sequences under a model
@@ -27,7 +29,7 @@ pub struct Score {
     /// A column with a weight for each sequence, applied to the total
     #[arg(long, value_name = "COLUMN")]
     weights: Option<String>,
-    /// Write the result here
+    /// Write the result here: .csv, .tsv, .parquet or .json; .gz or .zst compresses it
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -36,8 +38,9 @@ pub struct Score {
 
 impl Score {
     pub fn run(self, context: &Context) -> Result<()> {
-        let output = self.output.as_deref();
-        check_output(output, self.data.data.iter().chain([&self.model.model]))?;
+        let inputs = self.data.data.iter().chain([&self.model.model]);
+        let destination = Destination::new(self.output.as_deref(), "scores", TABLE_OR_JSON, inputs)?;
+        let json = destination.wants_json(context)?;
         let file = self.model.load(context)?;
         let dataset =
             self.data.read(&ReadOptions { weights: self.weights, ..self.data.options_for(&file)? }, context)?;
@@ -55,24 +58,26 @@ impl Score {
             ));
         }
         let (sequences, observations) = (corpus.sequences(), corpus.observations());
-        emit(output, |out| {
-            if context.json {
+        let type_of = |name: &str| if name == "log_likelihood" { ColumnType::Real } else { ColumnType::Id };
+        destination.write_table(&type_of, |out| {
+            if json {
                 write!(out, r#"{{"log_likelihood":{},"per_sequence":["#, number(total))?;
                 write_entries(scores.iter().map(number), out)?;
-                return writeln!(out, r#"],"sequences":{sequences},"observations":{observations}}}"#);
+                return Ok(writeln!(out, r#"],"sequences":{sequences},"observations":{observations}}}"#)?);
             }
-            if !self.per_sequence {
+            if !self.per_sequence && destination.is_plain() {
                 writeln!(out, "Log-likelihood  {total:.5} ({:.5} per observation)", total / corpus.sample_size())?;
-                return writeln!(out, "Data            {sequences} sequence(s), {observations} observations");
+                return Ok(writeln!(out, "Data            {sequences} sequence(s), {observations} observations")?);
             }
             out.write_all(b"sequence,observations,log_likelihood\n")?;
             write_in_order(sequences, 64, out, |part, text| {
                 let rows = dataset.sequence_names(part.clone()).zip(corpus.spans_of(part.clone()));
                 for ((name, rows), score) in rows.zip(scores.iter_over(part)) {
-                    write_cell(&name, text);
+                    destination.spelling().write_cell(&name, text);
                     text.extend(format!(",{},{score}\n", rows.len()).bytes());
                 }
-            })
+            })?;
+            Ok(())
         })
     }
 }

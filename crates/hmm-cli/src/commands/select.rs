@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use clap::{Args, ValueEnum};
@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 
 use super::report::{self, Page, with_cells};
 use crate::args::{DataArgs, TrainingArgs};
-use crate::console::{Interrupted, check_output, emit, emit_json, is_same_file, number, printable};
+use crate::console::{Interrupted, is_same_file, number, print_line, printable};
+use crate::destination::{Destination, MODEL, PAGE, Summary, refuse_streamed_checkpoint};
 use crate::input::{self, locate};
 use crate::tables::table;
 use crate::{Context, usage};
@@ -71,10 +72,23 @@ fn parse_range(text: &str) -> Result<RangeInclusive<usize>, String> {
 
 impl Select {
     pub fn run(self, context: &Context) -> Result<()> {
-        check_output(self.output.as_deref(), &self.data.data)?;
-        check_output(self.report.as_deref(), &self.data.data)?;
+        let open = |path: Option<&Path>, what, forms| {
+            path.map(|path| Destination::new(Some(path), what, forms, &self.data.data)).transpose()
+        };
+        let saved_model = open(self.output.as_deref(), "a model", MODEL)?;
+        let saved_page = open(self.report.as_deref(), "a report", PAGE)?;
+        let summary = Summary::beside(saved_model.iter().chain(&saved_page), context)?;
+        refuse_streamed_checkpoint(self.training.checkpoint.as_deref())?;
         self.training.check_checkpoint(self.data.data.iter().chain(&self.output).chain(&self.report), context)?;
-        if self.report.as_ref().zip(self.output.as_ref()).is_some_and(|(report, output)| is_same_file(report, output)) {
+        let both_print =
+            [&saved_model, &saved_page].iter().all(|saved| saved.as_ref().is_some_and(Destination::is_standard_output));
+        if both_print
+            || self
+                .report
+                .as_ref()
+                .zip(self.output.as_ref())
+                .is_some_and(|(report, output)| is_same_file(report, output))
+        {
             return Err(usage("--report and --output name the same file"));
         }
         let specs = Spec::parse_all(&self.family, self.data.columns.as_deref(), &context.families)?;
@@ -108,9 +122,9 @@ impl Select {
         }
         if let Some(winner) = selection.winner() {
             let file = input::model_file(&winner.fit, &options, &dataset);
-            self.output.as_deref().map(|path| file.save(path)).transpose()?;
+            saved_model.as_ref().map(|destination| destination.save(&file)).transpose()?;
             context.console.warn(&winner.fit.warnings);
-            if let Some(path) = &self.report {
+            if let Some(destination) = &saved_page {
                 let page = Page {
                     file: &file,
                     start: self.training.start,
@@ -118,16 +132,16 @@ impl Select {
                     options: &options,
                     dataset: &dataset,
                 };
-                page.write(Some(&selection), Some(path), context)?;
+                page.write(Some(&selection), destination, context)?;
             }
         }
         if context.json {
-            emit_json(None, &describe(&selection, &dataset))?;
+            print_line(describe(&selection, &dataset))?;
         } else {
-            emit(None, |out| self.summarise(&selection, &dataset, out))?;
+            summary.print(context, |out| self.summarise(&selection, &dataset, out))?;
         }
         match selection.winner() {
-            _ if selection.is_interrupted() => Err(Interrupted.into()),
+            _ if selection.is_interrupted() => Err(Interrupted::BestSoFar.into()),
             None => Err(anyhow!(
                 "every fit is degenerate, so none wins: a state collapsed onto a point in each; `hmm train` names the column"
             )),

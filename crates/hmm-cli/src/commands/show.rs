@@ -10,7 +10,8 @@ use hmm_core::{Domain, Model, Parameter};
 
 use crate::Context;
 use crate::args::ModelArgs;
-use crate::console::{emit, printable};
+use crate::console::{print, printable};
+use crate::destination::{Destination, MODEL};
 use crate::tables::{figure, probability, table};
 
 /// Symbols or transitions listed for each state, when there are too many for a table.
@@ -30,22 +31,22 @@ pub struct Show {
     /// How many of a large alphabet's likeliest symbols to list for each state
     #[arg(long, value_name = "K", default_value_t = TOP)]
     top: usize,
-    /// Save the model here instead: binary if the name ends in .bin, else JSON
+    /// Save the model here instead: JSON, or binary for .bin; .gz or .zst compresses it
     #[arg(long, short, value_name = "OTHER")]
     output: Option<PathBuf>,
 }
 
 impl Show {
     pub fn run(self, context: &Context) -> Result<()> {
+        let destination = Destination::new(self.output.as_deref(), "a model", MODEL, [&self.model.model])?;
         let file = self.model.load(context)?;
-        match &self.output {
-            Some(path) => Ok(file.save(path)?),
-            None if context.json => emit(None, |out| file.write_json(out)),
-            None => emit(None, |out| {
-                writeln!(out, "{} state(s), {}\n", file.model.states(), printable(&file.model.spec()))?;
-                describe(&file.model, self.top, out)
-            }),
+        if self.output.is_some() || context.json {
+            return destination.save(&file);
         }
+        print(|out| {
+            writeln!(out, "{} state(s), {}\n", file.model.states(), printable(&file.model.spec()))?;
+            Ok(describe(&file.model, self.top, out)?)
+        })
     }
 }
 

@@ -1,6 +1,5 @@
 //! `hmm train`
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -10,11 +9,14 @@ use hmm_core::{Symbols, Unseen};
 use hmm_em::{ClassFit, Fit, Group, Settings, Stop, Trainer};
 use hmm_io::data::{Dataset, ReadOptions, Spec, listed};
 use hmm_io::model::ModelFile;
+use hmm_io::model::classes::ClassDirectory;
+use hmm_io::output::Form;
 use serde_json::{Value, json};
 
 use super::show;
 use crate::args::{DataArgs, TrainingArgs};
-use crate::console::{Interrupted, check_output, emit, emit_json, is_same_file, number};
+use crate::console::{Interrupted, is_same_file, number, print_line};
+use crate::destination::{Destination, MODEL, Summary, is_dash, protect_inputs, refuse_streamed_checkpoint};
 use crate::input::{self, locate};
 use crate::tables::table;
 use crate::{Context, usage};
@@ -47,7 +49,7 @@ pub struct Train {
     /// Fit a model for each value of this column, and save them in the directory of -o
     #[arg(long, value_name = "COLUMN", requires = "output")]
     by: Option<String>,
-    /// Save the model here: binary if the name ends in .bin, else JSON
+    /// Save the model here: JSON, or binary for .bin; .gz or .zst compresses it
     #[arg(long, short, value_name = "MODEL")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -59,7 +61,9 @@ pub struct Train {
 impl Train {
     pub fn run(self, context: &Context) -> Result<()> {
         let labels_file = self.labels.as_ref().map(PathBuf::from);
-        check_output(self.output.as_deref().filter(|_| self.by.is_none()), self.data.data.iter().chain(&labels_file))?;
+        let destination = self.destination(self.data.data.iter().chain(&labels_file))?;
+        let summary = Summary::beside(&destination, context)?;
+        refuse_streamed_checkpoint(self.training.checkpoint.as_deref())?;
         self.check_resumable()?;
         let other_files = self.data.data.iter().chain(&self.output).chain(&self.init).chain(&labels_file);
         self.training.check_checkpoint(other_files, context)?;
@@ -81,20 +85,35 @@ impl Train {
         let fit = fit.map_err(|error| locate(error, &dataset))?;
 
         let file = self.model_file(&fit, &options, &dataset);
-        self.output.as_deref().map(|path| file.save(path)).transpose()?;
+        destination.as_ref().map(|destination| destination.save(&file)).transpose()?;
         context.console.warn(&fit.warnings);
         if context.json {
-            emit_json(None, &describe(&fit, dataset.corpus.sequences(), dataset.corpus.observations()))?;
+            print_line(describe(&fit, dataset.corpus.sequences(), dataset.corpus.observations()))?;
         } else {
-            emit(None, |out| {
+            summary.print(context, |out| {
                 summarise(&fit, self.training.tolerance, out)?;
-                match &self.output {
-                    Some(path) => writeln!(out, "Saved           {}", path.display()),
+                match &destination {
+                    Some(destination) => writeln!(out, "Saved           {}", destination.name()),
                     None => writeln!(out).and_then(|()| show::describe(&file.model, show::TOP, out)),
                 }
             })?;
         }
-        if fit.stop == Stop::Interrupted { Err(Interrupted.into()) } else { Ok(()) }
+        if fit.stop == Stop::Interrupted { Err(Interrupted::BestSoFar.into()) } else { Ok(()) }
+    }
+
+    /// Where a single model is saved, if one is.
+    fn destination<'a>(&self, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<Option<Destination>> {
+        let Some(path) = &self.output else { return Ok(None) };
+        if self.by.is_none() {
+            return Destination::new(Some(path), "a model", MODEL, inputs).map(Some);
+        }
+        if is_dash(path) || !path.is_dir() && (path.exists() || Form::of(path).is_some()) {
+            return Err(usage(format!(
+                "--by saves a model for each class, so -o must name a directory, not {}",
+                path.display()
+            )));
+        }
+        Ok(None)
     }
 
     /// What a run saves must not spoil its own resumption.
@@ -129,22 +148,31 @@ impl Train {
         dataset: &Dataset,
         context: &Context,
     ) -> Result<()> {
-        let mut names: Vec<_> = classes.alphabet().iter().map(String::as_str).collect();
-        names.sort_unstable();
-        let paths: BTreeMap<_, _> =
-            names.iter().copied().zip(hmm_io::model::classes::prepare(directory, &names)?).collect();
+        // The first count is of sequences with no class.
+        let counted = classes.alphabet().iter().zip(classes.counts().into_iter().skip(1));
+        let present: Vec<_> = counted.filter(|&(_, count)| count > 0).map(|(class, _)| class.clone()).collect();
+        let class_directory = ClassDirectory::prepare(directory, &present)?;
+        let labels_file = self.labels.as_ref().map(PathBuf::from);
+        protect_inputs(class_directory.files(), self.data.data.iter().chain(&labels_file))?;
         let (corpus, monitor) = (&dataset.corpus, context.console.monitor(self.training.max_iterations)?);
         let fits = trainer
             .fit_classes(corpus, classes, &|progress| monitor.observe(progress))
             .map_err(|error| locate(error, dataset))?;
         drop(monitor);
-        let (mut entries, mut rows, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-        for &ClassFit { ref class, sequences, observations, share, ref fit } in &fits {
-            let mut file = self.model_file(fit, options, dataset);
-            file.provenance.class = Some(class.clone());
-            file.provenance.sequences = file.provenance.sequences.map(|_| sequences as u64);
-            file.provenance.share = Some(share);
-            file.save(&paths[class.as_str()])?;
+        if fits.iter().any(|class| class.fit.stop == Stop::Interrupted) {
+            return Err(Interrupted::ClassesUnsaved.into());
+        }
+        class_directory.save(fits.iter().map(|class| {
+            let mut file = self.model_file(&class.fit, options, dataset);
+            file.provenance.class = Some(class.class.clone());
+            file.provenance.sequences = file.provenance.sequences.map(|_| class.sequences as u64);
+            file.provenance.share = Some(class.share);
+            file
+        }))?;
+        let mut entries = Vec::new();
+        let mut rows = Vec::new();
+        let mut warnings = Vec::new();
+        for &ClassFit { ref class, sequences, observations, ref fit, .. } in &fits {
             let mut entry = describe(fit, sequences, observations);
             entry["class"] = class.as_str().into();
             entries.push(entry);
@@ -159,15 +187,11 @@ impl Train {
         }
         context.console.warn(&warnings);
         if context.json {
-            emit_json(
-                None,
-                &json!({"log_likelihood": fits.iter().map(|class| class.fit.log_likelihood).sum::<f64>(), "classes": entries}),
-            )?;
-        } else {
-            let table = table(["class", "sequences", "log-likelihood", "updates", "stopped"], rows, 1);
-            emit(None, |out| writeln!(out, "{table}\nSaved in {}", directory.display()))?;
+            let total: f64 = fits.iter().map(|class| class.fit.log_likelihood).sum();
+            return print_line(json!({"log_likelihood": total, "classes": entries}));
         }
-        if fits.iter().any(|class| class.fit.stop == Stop::Interrupted) { Err(Interrupted.into()) } else { Ok(()) }
+        let table = table(["class", "sequences", "log-likelihood", "updates", "stopped"], rows, 1);
+        print_line(format_args!("{table}\nSaved in {}", directory.display()))
     }
 
     /// Reads the data in the way that the starting model or the family specs call for.

@@ -19,7 +19,11 @@ pub(super) fn write(path: &Path, identity: &Identity, entries: &Entries) -> Resu
     let header: Header<_, _> = (identity, entries.iter().map(|(key, entry)| (key, entry.len() as u64)).collect());
     let header = FORMAT.to_bytes(&header);
     let write = || {
-        // Replacing a link would cut it, so replace what it points to.
+        // Replacing a link would cut it and pass on its mode of 0777, so replace what it points to. That must exist
+        // to be found, and an empty file is a checkpoint with no entries.
+        if path.is_symlink() && !path.exists() {
+            File::create(path)?;
+        }
         let mut out = BufWriter::new(AtomicWriteFile::open(path.canonicalize().as_deref().unwrap_or(path))?);
         [&FORMAT.magic[..], &(header.len() as u64).to_le_bytes(), &header]
             .iter()

@@ -39,6 +39,7 @@ use std::path::PathBuf;
 
 pub use dataset::Dataset;
 pub use error::{DataError, Location, listed};
+pub use input::format_of;
 pub use live::{Live, Observation, Value};
 pub use options::{BlankLines, Format, Kind, Layout, ReadOptions, Remembered, Request, Tokens};
 pub use records::write_cell;

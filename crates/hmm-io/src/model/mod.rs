@@ -5,7 +5,7 @@ pub mod classes;
 mod json;
 mod record;
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use hmm_core::binary::Format;
@@ -101,12 +101,18 @@ impl ModelFile {
         self.stationary_if_single().unwrap_or_else(|| self.model.clone())
     }
 
-    /// Reads and validates a file of either format, whatever its name.
+    /// Reads and validates a file of either format, compressed or not, whatever its name.
     pub fn load(path: &Path, families: &Families) -> Result<Self, ModelError> {
         let refuse = |cause: hmm_core::Error| ModelError::Invalid { path: path.into(), cause: cause.to_string() };
-        let size = path.metadata().map_or(0, |found| found.len());
-        memory::check(LOADING, usize::try_from(size).unwrap_or(usize::MAX).saturating_mul(4)).map_err(refuse)?;
-        let bytes = std::fs::read(path).map_err(|cause| ModelError::Read { path: path.into(), cause })?;
+        let unreadable = |cause| ModelError::Read { path: path.into(), cause };
+        // A compressed file does not tell its size, so the budget is checked as it unpacks.
+        const PIECE_BYTES: u64 = 1 << 20;
+        let mut file = crate::compression::open(path).map_err(unreadable)?;
+        let mut bytes = Vec::new();
+        let size = usize::try_from(path.metadata().map_or(0, |found| found.len())).unwrap_or(usize::MAX);
+        while file.by_ref().take(PIECE_BYTES).read_to_end(&mut bytes).map_err(unreadable)? > 0 {
+            memory::check(LOADING, size.max(bytes.len()).saturating_mul(4)).map_err(refuse)?;
+        }
         Self::from_bytes(&bytes, families).map_err(refuse)
     }
 
@@ -120,9 +126,10 @@ impl ModelFile {
         record.into_file(families)
     }
 
-    /// Writes the file atomically: binary if its name ends in `.bin`, and JSON otherwise.
+    /// Writes the file atomically: binary if its name ends in `.bin`, and JSON otherwise. A further `.gz` or `.zst`
+    /// compresses it.
     pub fn save(&self, path: &Path) -> Result<(), WriteError> {
-        let binary = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("bin"));
+        let binary = output::Form::of(path) == Some(output::Form::Binary);
         output::write(path, |out| if binary { self.write_binary(out) } else { self.write_json(out) })
     }
 

@@ -9,9 +9,10 @@ use anyhow::Result;
 use hmm_core::{Belief, Column, Corpus, Decoded, Model, Place, Shard, Symbols, Unseen};
 use hmm_io::data::{Dataset, Format, Live, Observation, ReadOptions, Value};
 
+use super::types::Types;
 use crate::Context;
 use crate::args::DataArgs;
-use crate::console::emit_checked;
+use crate::destination::Destination;
 use crate::input::{explain, warn_of_unseen};
 use crate::rows::{Answers, PROBABILITY_BYTES, write_in_order};
 
@@ -26,15 +27,22 @@ pub(super) fn pipe<'a>(data: &'a DataArgs, options: &ReadOptions) -> Option<&'a 
     (flows && data.time.is_none() && !matches!(options.format, Some(Format::Npy | Format::Parquet))).then_some(path)
 }
 
-pub(super) fn answer_all(model: &Model, dataset: &Dataset, shard: &Shard, out: &mut dyn Write) -> Result<()> {
-    let (corpus, states, answers) = (&shard.corpus, model.states(), Answers::new(model));
+pub(super) fn answer_all(
+    model: &Model,
+    answers: &Answers,
+    dataset: &Dataset,
+    shard: &Shard,
+    out: &mut dyn Write,
+) -> Result<()> {
+    let corpus = &shard.corpus;
+    let states = model.states();
     let mut belief = Belief::default();
     let mut places = corpus
         .lengths()
         .enumerate()
         .flat_map(|(sequence, length)| (0..length).map(move |step| Place { sequence, step }));
     if shard.first_row == 0 {
-        out.write_all(&Answers::header(dataset.record_header(), states, 0))?;
+        out.write_all(&answers.header(dataset.record_header(), states, 0))?;
     }
     let (at_once, row_bytes) =
         (AT_ONCE.div_ceil(states + corpus.columns().len()), dataset.record_size() + PROBABILITY_BYTES * states);
@@ -66,15 +74,17 @@ pub(super) fn answer_live(
     pipe: &Path,
     options: &ReadOptions,
     unseen: Unseen,
-    output: Option<&Path>,
+    destination: &Destination,
     context: &Context,
 ) -> Result<()> {
     let mut live = Live::open(pipe, options)?;
     live.notes().iter().for_each(|note| context.console.note(note));
-    let (answers, names) = (Answers::new(model), live.columns());
+    let answers = Answers::new(model, destination.spelling());
+    let names = live.columns();
+    let types = Types::new(model, options, None, true, 0);
     let (mut beliefs, mut unseen_count) = (HashMap::<usize, Belief>::new(), 0);
-    let (mut arrived, mut text) = (Vec::new(), Answers::header(live.record_header(), model.states(), 0));
-    emit_checked(output, |out| {
+    let (mut arrived, mut text) = (Vec::new(), answers.header(live.record_header(), model.states(), 0));
+    destination.write_table(&|name| types.of(name), |out| {
         loop {
             out.write_all(&text)?;
             out.flush()?;

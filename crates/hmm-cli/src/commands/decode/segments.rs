@@ -2,20 +2,29 @@
 
 use std::io::{self, Write};
 
-use hmm_io::data::{Format, write_cell};
+use hmm_io::data::{Dataset, Format};
 use itertools::Itertools;
 
 use super::Answered;
-use crate::rows::{Answers, write_number, write_row};
+use crate::rows::{Answers, write_number};
 
-pub(super) fn write(answered: &Answered, out: &mut dyn Write) -> io::Result<()> {
-    let (Answered { model, dataset, shard, decoded, .. }, width) = (answered, answered.width());
-    let (bed, answers, mut text) = (dataset.format == Format::Fasta, Answers::new(model), Vec::new());
+/// Whether the dataset's steps are places in a genome, so that its segments can be BED.
+pub(super) fn has_genome_coordinates(dataset: &Dataset) -> bool {
+    dataset.format == Format::Fasta
+}
+
+pub(super) fn write(answered: &Answered, answers: &Answers, bed: bool, out: &mut dyn Write) -> io::Result<()> {
+    let Answered { model, dataset, shard, decoded, .. } = answered;
+    let width = answered.width();
+    let mut text = Vec::new();
     // A table's own cells at the start of a run say when it began.
     let own = Some(dataset.record_header()).filter(|header| !header.starts_with(&["sequence".into(), "step".into()]));
     if !bed && shard.first_row == 0 {
         let names = ["sequence", "start", "end", "state"].into_iter().chain((width > 0).then_some("probability"));
-        write_row(names.map(String::from).chain(own.iter().flatten().map(|name| format!("first_{name}"))), &mut text);
+        answers.spelling.write_row(
+            names.map(String::from).chain(own.iter().flatten().map(|name| format!("first_{name}"))),
+            &mut text,
+        );
     }
     let (mut states, mut probabilities) = (decoded.states.iter(), decoded.probabilities.iter());
     for (name, rows) in answered.sequences() {
@@ -29,7 +38,7 @@ pub(super) fn write(answered: &Answered, out: &mut dyn Write) -> io::Result<()> 
                 write!(text, "{name}\t{start}\t{end}\t{}", model.name(state).replace(char::is_whitespace, "_"))?;
                 mean.map(|mean| write!(text, "\t{:.0}", 1000.0 * mean)).transpose()?;
             } else {
-                write_cell(&name, &mut text);
+                answers.spelling.write_cell(&name, &mut text);
                 for bound in [start, end] {
                     text.push(b',');
                     write_number(bound as f64, &mut text);
