@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{Args, Parser, ValueEnum};
 use hmm_core::Unseen;
 use hmm_em::{Settings, Topology};
-use hmm_io::data::{BlankLines, Format, Layout, Tokens};
+use hmm_io::data::{BlankLines, Format, Gaps, Layout, Tokens};
 
 use crate::commands::Command;
 use crate::console::is_same_file;
@@ -59,16 +59,31 @@ pub struct DataArgs {
     /// Rows with the same value in this column form a sequence [default: each file is one]
     #[arg(long, value_name = "COLUMN")]
     pub sequence: Option<String>,
-    /// Order the rows of each sequence by this column
+    /// The column of each row's time, or DATE,CLOCK. It orders the rows, and absent steps are missing
     #[arg(long, value_name = "COLUMN")]
     pub time: Option<String>,
+    /// The times' strptime pattern, such as '%d/%m/%Y %H:%M'
+    #[arg(long, value_name = "PATTERN")]
+    pub time_format: Option<String>,
+    /// What a hole in time is: missing, split or ignore. Uncovered bins of a genome track may also be zero
+    #[arg(long, value_name = "MEANING")]
+    pub gaps: Option<Gaps>,
+    /// More cells that mean missing, such as -999
+    #[arg(long, value_name = "TOKENS", value_delimiter = ',', allow_hyphen_values = true)]
+    pub missing: Vec<String>,
+    /// The character between a table's cells, or tab or space
+    #[arg(long, value_name = "C", value_parser = parse_separator)]
+    pub separator: Option<char>,
+    /// The bases in a step of a genome track [default: the largest size that divides all starts; 200 for ChromHMM]
+    #[arg(long, value_name = "B")]
+    pub bin_size: Option<u64>,
     /// What a table's row holds: long (an observation) or wide (a sequence)
     #[arg(long)]
     pub layout: Option<Layout>,
     /// How text is cut into symbols: words or chars
     #[arg(long)]
     pub tokens: Option<Tokens>,
-    /// Override the extension: text, csv, tsv, fasta, conllu, jsonl, npy or parquet
+    /// Override the extension: text, csv, tsv, fasta, conllu, jsonl, npy, parquet, bed or bedgraph
     #[arg(long)]
     pub format: Option<Format>,
     /// The decimal mark, . or ,
@@ -86,6 +101,14 @@ pub struct DataArgs {
     /// What to do with a symbol that the model has never seen [default: error for likelihoods, else missing]
     #[arg(long)]
     pub unseen: Option<UnseenArg>,
+}
+
+fn parse_separator(text: &str) -> Result<char, &'static str> {
+    match text.to_lowercase().as_str() {
+        "tab" | "\\t" => Ok('\t'),
+        "space" => Ok(' '),
+        _ => text.parse().map_err(|_| "give one character, or tab or space"),
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -1,13 +1,12 @@
 //! Loading models and data, and telling the library's errors in terms of the user's files.
 
 use std::path::Path;
-use std::str::FromStr;
 
 use anyhow::{Result, anyhow};
 use hmm_core::emission::Support;
 use hmm_core::{Column, Error, Model, Packed, Packing, Place, Shard, Unseen, Values};
 use hmm_em::Fit;
-use hmm_io::data::{self, Dataset, Format, Layout, ReadOptions, Request};
+use hmm_io::data::{self, Dataset, ReadOptions, Request};
 use hmm_io::model::{ModelFile, Provenance};
 
 use crate::Context;
@@ -53,6 +52,11 @@ impl DataArgs {
             layout: self.layout,
             sequence: self.sequence.clone(),
             time: self.time.clone(),
+            time_format: self.time_format.clone(),
+            gaps: self.gaps,
+            missing: self.missing.clone(),
+            separator: self.separator,
+            bin_size: self.bin_size,
             decimal: self.decimal,
             encoding: self.encoding.clone(),
             blank_lines: self.blank_lines,
@@ -63,49 +67,14 @@ impl DataArgs {
 
     /// The flags, and what the model remembers where they are silent.
     pub fn options_for(&self, file: &ModelFile) -> Result<ReadOptions> {
-        let (saved, mut options) = (&file.provenance, self.options(Vec::new()));
-        options.remembered = data::Remembered {
-            sequence: self.sequence.is_none(),
-            time: self.time.is_none(),
-            tokens: self.tokens.is_none(),
-            layout: self.layout.is_none(),
-        };
-        options.sequence = options.sequence.or_else(|| saved.sequence.clone());
-        options.time = options.time.or_else(|| saved.time.clone());
-        options.tokens = options.tokens.or(remembered("tokens", saved.tokens.as_deref())?);
-        options.layout = options.layout.or(remembered("layout", saved.layout.as_deref())?);
-
-        let of_factor = |factor: &'_ hmm_core::emission::Factor| {
-            let kind = data::Kind::of(factor.family().as_ref());
-            factor.schema().columns.iter().map(move |name| Request { columns: name.clone(), kind }).collect::<Vec<_>>()
-        };
-        let own: Vec<_> = file.model.factors().iter().flat_map(of_factor).collect();
-        let whole = |columns: &str| vec![Request { columns: columns.into(), kind: own[0].kind }];
-        options.observed = match self.columns.as_deref() {
-            Some(list) if list.split(',').count() == own.len() => {
-                let kind_of = |name: &str, fallback: &Request| {
-                    own.iter().find(|own| own.columns == name).unwrap_or(fallback).kind
-                };
-                list.split(',')
-                    .zip(&own)
-                    .map(|(name, own)| Request { columns: name.into(), kind: kind_of(name, own) })
-                    .collect()
-            }
-            Some(list) => whole(list),
-            None if options.layout == Some(Layout::Wide) => whole(saved.cells.as_deref().unwrap_or_default()),
-            // The symbols of a text have no column, so a table's one plausible column stands in.
-            None if own.len() == 1 && own[0].columns == Column::SYMBOL && saved.layout.as_deref() != Some("long") => {
-                whole("")
-            }
-            None => own,
-        };
-        Ok(options)
+        Ok(self.options(Vec::new()).for_model(file, self.columns.as_deref())?)
     }
 
     pub fn read(&self, options: &ReadOptions, context: &Context) -> Result<Dataset> {
         let dataset = data::read(&self.data, options)?;
         context.console.note(format_args!("read {}", dataset.summary()));
         dataset.notes.iter().for_each(|note| context.console.note(note));
+        context.console.warn(&dataset.warnings);
         Ok(dataset)
     }
 
@@ -143,26 +112,9 @@ pub fn each_shard(dataset: &Dataset, mut answer: impl FnMut(&Shard) -> Result<()
     })
 }
 
-/// A reading option that a model file holds as a word.
-fn remembered<T: FromStr<Err = data::DataError>>(option: &str, word: Option<&str>) -> Result<Option<T>> {
-    word.map(str::parse).transpose().map_err(|error| anyhow!("the model's {option}: {error}"))
-}
-
 /// A fit as a model file, which remembers how `dataset` was read.
 pub fn model_file(fit: &Fit, options: &ReadOptions, dataset: &Dataset) -> ModelFile {
-    let table =
-        !matches!(dataset.format, Format::Text | Format::Fasta | Format::Conllu) || dataset.layout == Layout::Wide;
-    let cells = options.observed.first().map(|request| request.columns.clone()).filter(|columns| !columns.is_empty());
-    let provenance = Provenance {
-        sequence: options.sequence.clone(),
-        time: options.time.clone(),
-        layout: table.then(|| dataset.layout.to_string()),
-        cells: cells.filter(|_| dataset.layout == Layout::Wide),
-        tokens: dataset.tokens.map(|tokens| tokens.to_string()),
-        sequences: Some(dataset.corpus.sequences() as u64),
-        trace: fit.trace.clone(),
-        ..Provenance::default()
-    };
+    let provenance = Provenance { trace: fit.trace.clone(), ..dataset.provenance(options) };
     ModelFile { provenance, ..fit.model.clone().into() }
 }
 
@@ -171,7 +123,7 @@ pub fn model_file(fit: &Fit, options: &ReadOptions, dataset: &Dataset) -> ModelF
 pub fn doubt_counts(specs: &[data::Spec], dataset: &Dataset, context: &Context) {
     let unnamed =
         specs.iter().zip(&dataset.groups).filter(|(spec, _)| spec.families.is_empty()).flat_map(|(_, names)| names);
-    for column in unnamed.filter_map(|name| dataset.corpus.column(name).ok()) {
+    for column in dataset.corpus.columns_named(&unnamed.cloned().collect::<Vec<_>>()).unwrap_or_default() {
         let Values::Numbers(numbers) = column.values() else { continue };
         let present = || numbers.values().iter().filter(|x| !x.is_nan());
         if Support::Counts.holds(numbers.facts()) && numbers.facts().min >= 5.0 {

@@ -45,7 +45,7 @@ impl Trainer {
                 other => members.in_whole(other),
             })?;
             let (sequences, observations, share) =
-                (own.sequences(), own.observations(), own.weights().sum::<f64>() / total);
+                (own.sequences(), own.recorded(), own.weights().sum::<f64>() / total);
             Ok(ClassFit { class: class.clone(), sequences, observations, share, fit })
         };
         let fit_all = |step: &Step| {

@@ -53,7 +53,7 @@ pub struct Fit {
     pub stop: Stop,
     /// How many parameters were free.
     pub parameters: usize,
-    /// The number of observations, each counted by its sequence's weight.
+    /// The number of observations, each counted by its sequence's weight. Holes do not count.
     pub sample_size: f64,
     /// What the criteria multiply the weights by: 1, unless all are below 1 and so cannot be numbers of repeats.
     pub replication: f64,

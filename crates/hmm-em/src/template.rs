@@ -21,7 +21,7 @@ pub struct Group {
 impl Group {
     /// Groups columns by the kind of their values, each under the first of `families` that suits them.
     pub fn by_values(corpus: &Corpus, columns: &[String], families: &Families) -> Result<Vec<Self>> {
-        let columns: Vec<_> = columns.iter().map(|name| corpus.column(name)).collect::<Result<_>>()?;
+        let columns = corpus.columns_named(columns)?;
         let first = |mut choice: Choice| Self { columns: choice.columns, family: choice.families.swap_remove(0) };
         Ok(by_kind(&columns, families)?.into_iter().map(first).collect())
     }
@@ -74,7 +74,7 @@ pub(crate) fn blank(states: Option<usize>, groups: &[Group], corpus: &Corpus, se
         let columns: Vec<_> = if columns.is_empty() {
             corpus.columns().iter().filter(|column| !claimed(column)).collect()
         } else {
-            columns.iter().map(|name| corpus.column(name)).collect::<Result<_>>()?
+            corpus.columns_named(columns)?
         };
         columns.iter().try_for_each(|column| family.support().check(family.name(), corpus, column))?;
         for columns in columns.chunks(if family.support() == Support::Symbols { 1 } else { columns.len().max(1) }) {

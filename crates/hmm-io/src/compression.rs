@@ -1,14 +1,11 @@
 //! gzip and zstd: written when a file's name asks for them, and read when its first bytes show them.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
 use flate2::write::GzEncoder;
-
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
-const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 
 #[derive(Clone, Copy)]
 pub(crate) enum Compression {
@@ -43,15 +40,22 @@ impl Compression {
     }
 }
 
+/// Buffered bytes from any source.
+pub type Stream = BufReader<Box<dyn Read + Send>>;
+
 /// Opens a file, and decompresses it if it is compressed.
-pub fn open(path: &Path) -> io::Result<Box<dyn BufRead>> {
-    let mut file = BufReader::new(File::open(path)?);
-    let start = file.fill_buf()?;
-    if start.starts_with(GZIP_MAGIC) {
-        Ok(Box::new(BufReader::new(MultiGzDecoder::new(file))))
-    } else if start.starts_with(ZSTD_MAGIC) {
-        Ok(Box::new(BufReader::new(zstd::Decoder::with_buffer(file)?)))
-    } else {
-        Ok(Box::new(file))
-    }
+pub fn open(path: &Path) -> io::Result<Stream> {
+    decompress(File::open(path)?)
+}
+
+pub(crate) fn decompress(source: impl Read + Send + 'static) -> io::Result<Stream> {
+    let mut raw: Stream = BufReader::new(Box::new(source));
+    Ok(match raw.fill_buf()? {
+        [0x1f, 0x8b, ..] => BufReader::new(Box::new(MultiGzDecoder::new(raw))),
+        // The second is a skippable frame, with which parallel compressors begin.
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            BufReader::new(Box::new(zstd::Decoder::with_buffer(raw)?))
+        }
+        _ => raw,
+    })
 }

@@ -149,7 +149,7 @@ impl<'a> Report<'a> {
                     h1 { (clip(self.title, 200)) }
                     p.facts {
                         (counted(model.states(), "state")) ", " (clip(&model.spec(), 120))
-                        " · " (counted(corpus.observations(), "observation")) " in " (counted(corpus.sequences(), "sequence"))
+                        " · " (counted(corpus.recorded(), "observation")) " in " (counted(corpus.sequences(), "sequence"))
                         " · log-likelihood " (format!("{:.3}", decoded.posteriors.scores.log_likelihood))
                     }
                     @if packed.unseen() > 0 {

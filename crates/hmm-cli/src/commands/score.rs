@@ -57,7 +57,7 @@ impl Score {
                 "{count} sequence(s) are impossible under the model, the first being sequence {name}"
             ));
         }
-        let (sequences, observations) = (corpus.sequences(), corpus.observations());
+        let (sequences, observations) = (corpus.sequences(), corpus.recorded());
         let type_of = |name: &str| if name == "log_likelihood" { ColumnType::Real } else { ColumnType::Id };
         destination.write_table(&type_of, |out| {
             if json {
@@ -66,7 +66,7 @@ impl Score {
                 return Ok(writeln!(out, r#"],"sequences":{sequences},"observations":{observations}}}"#)?);
             }
             if !self.per_sequence && destination.is_plain() {
-                writeln!(out, "Log-likelihood  {total:.5} ({:.5} per observation)", total / corpus.sample_size())?;
+                writeln!(out, "Log-likelihood  {total:.5} ({:.5} per observation)", total / corpus.recorded_size())?;
                 return Ok(writeln!(out, "Data            {sequences} sequence(s), {observations} observations")?);
             }
             out.write_all(b"sequence,observations,log_likelihood\n")?;
@@ -74,7 +74,7 @@ impl Score {
                 let rows = dataset.sequence_names(part.clone()).zip(corpus.spans_of(part.clone()));
                 for ((name, rows), score) in rows.zip(scores.iter_over(part)) {
                     destination.spelling().write_cell(&name, text);
-                    text.extend(format!(",{},{score}\n", rows.len()).bytes());
+                    text.extend(format!(",{},{score}\n", corpus.recorded_in(rows)).bytes());
                 }
             })?;
             Ok(())

@@ -88,7 +88,7 @@ impl Train {
         destination.as_ref().map(|destination| destination.save(&file)).transpose()?;
         context.console.warn(&fit.warnings);
         if context.json {
-            print_line(describe(&fit, dataset.corpus.sequences(), dataset.corpus.observations()))?;
+            print_line(describe(&fit, dataset.corpus.sequences(), dataset.corpus.recorded()))?;
         } else {
             summary.print(context, |out| {
                 summarise(&fit, self.training.tolerance, out)?;
@@ -206,7 +206,10 @@ impl Train {
         }
         let init = self.init.as_deref().map(|path| input::load(path, context)).transpose()?;
         let options = match &init {
-            Some(init) => self.check_agreement(init, states, &specs).and_then(|()| self.data.options_for(init))?,
+            Some(init) => {
+                self.check_agreement(init, states, &specs)?;
+                self.data.options(Vec::new()).for_training_from(init, self.data.columns.as_deref())?
+            }
             None => self.data.options(specs.iter().map(Spec::request).collect::<Result<_, _>>()?),
         };
         let options = ReadOptions {

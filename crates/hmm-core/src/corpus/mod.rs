@@ -2,6 +2,7 @@
 
 mod codes;
 mod column;
+mod holes;
 mod numbers;
 mod parts;
 mod symbols;
@@ -11,11 +12,13 @@ use std::sync::Arc;
 
 pub use codes::{ByWidth, Codes, StoredCodes};
 pub use column::{Column, Values};
+use foldhash::HashMap;
 use itertools::Itertools;
 pub use numbers::{Facts, Numbers};
 pub use parts::Shard;
 pub use symbols::Symbols;
 
+use crate::emission::repeated;
 use crate::{Error, Place, Result, Store, limits, with_codes};
 
 /// Any number of sequences of any lengths. A *row* numbers the observations of all sequences end to end.
@@ -26,6 +29,8 @@ pub struct Corpus {
     offsets: Arc<Store<usize>>,
     weights: Option<Arc<Store<f64>>>,
     labels: Option<Column>,
+    /// 1 for each row that is a hole.
+    holes: Option<Arc<Store<u8>>>,
 }
 
 impl Corpus {
@@ -44,11 +49,11 @@ impl Corpus {
         if rows == 0 || columns.is_empty() {
             return Err(Error::Corpus("the corpus has no observations".into()));
         }
-        let corpus = Self { columns, offsets: offsets.into(), weights: None, labels: None };
-        for (index, column) in corpus.columns.iter().enumerate() {
-            if corpus.columns[..index].iter().any(|earlier| earlier.name() == column.name()) {
-                return Err(Error::Corpus(format!("two columns are named {}", column.name())));
-            }
+        let corpus = Self { columns, offsets: offsets.into(), weights: None, labels: None, holes: None };
+        if let Some(name) = repeated(corpus.columns.iter().map(Column::name)) {
+            return Err(Error::Corpus(format!("two columns are named {name}")));
+        }
+        for column in &corpus.columns {
             corpus.check(column)?;
         }
         Ok(corpus)
@@ -162,17 +167,24 @@ impl Corpus {
         found.ok_or_else(|| Error::Corpus(format!("the data has no column {name}")))
     }
 
+    /// The columns with these names.
+    pub fn columns_named(&self, names: &[String]) -> Result<Vec<&Column>> {
+        let by_name: HashMap<_, _> = self.columns.iter().map(|column| (column.name(), column)).collect();
+        let find = |name: &String| by_name.get(name.as_str()).copied().map_or_else(|| self.column(name), Ok);
+        names.iter().map(find).collect()
+    }
+
     /// The number of sequences.
     pub fn sequences(&self) -> usize {
         self.offsets.len() - 1
     }
 
-    /// The number of observations in all sequences.
+    /// The number of rows in all sequences. [`recorded`](Self::recorded) leaves out the holes.
     pub fn observations(&self) -> usize {
         self.offsets.get(self.sequences())
     }
 
-    /// The number of observations, each counted by its sequence's weight.
+    /// The number of rows, each counted by its sequence's weight.
     pub fn sample_size(&self) -> f64 {
         let weighted = || self.weights().zip(self.lengths()).map(|(weight, length)| weight * length as f64).sum();
         if self.is_weighted() { weighted() } else { self.observations() as f64 }

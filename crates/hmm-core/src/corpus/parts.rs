@@ -60,7 +60,9 @@ impl Corpus {
         let rows = stretches.clone().map(|stretch| stretch.len()).sum();
         let gather = |column: &Column| column.gather(stretches.clone(), rows);
         let part = Self::new(self.columns.iter().map(gather).collect::<Result<_>>()?, lengths)?;
-        Ok(Self { labels: self.labels.as_ref().map(gather).transpose()?, ..part })
+        let labels = self.labels.as_ref().map(gather).transpose()?;
+        let holes = self.holes.as_ref().map(|holes| holes.gather(stretches.clone(), rows)).transpose()?;
+        Ok(Self { labels, holes: holes.map(Arc::new), ..part })
     }
 
     /// The same corpus with its columns and lengths in memory, whatever the budget, for work that jumps about in it.

@@ -57,7 +57,7 @@ impl Schema {
 }
 
 /// The first name that occurs twice.
-pub(crate) fn repeated<'a>(names: impl IntoIterator<Item = &'a String>) -> Option<&'a String> {
+pub(crate) fn repeated<Name: Copy + Eq + std::hash::Hash>(names: impl IntoIterator<Item = Name>) -> Option<Name> {
     let mut seen = HashSet::default();
     names.into_iter().find(|&name| !seen.insert(name))
 }

@@ -47,7 +47,7 @@ pub(super) fn combinations(
     }];
     let mut settled = Vec::new();
     for choice in if choices.is_empty() { &everything } else { choices } {
-        let columns: Vec<_> = choice.columns.iter().map(|name| corpus.column(name)).collect::<Result<_>>()?;
+        let columns = corpus.columns_named(&choice.columns)?;
         if choice.families.is_empty() {
             settled.extend(by_kind(&columns, families)?);
         } else {

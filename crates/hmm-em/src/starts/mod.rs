@@ -53,7 +53,8 @@ impl<'a> Proposer<'a> {
             false => thinned(whole, (100 * states).max(MOST_VALUES / columns))?,
         };
         let part = part.as_ref().unwrap_or(whole);
-        let own = packed.columns().map(|column| part.column(column.name()).cloned()).collect::<Result<_>>()?;
+        let names: Vec<_> = packed.columns().map(|column| column.name().to_owned()).collect();
+        let own = part.columns_named(&names)?.into_iter().cloned().collect();
         let corpus = Corpus::new(own, part.lengths())?;
         let numeric = packed.columns().filter(|column| column.facts().is_some()).count();
         let bytes_to_propose = corpus.observations() * (12 + 8 * numeric) + 256 * symbols;

@@ -14,6 +14,8 @@ pub struct Block {
     pub columns: Vec<Cells>,
     /// Each row's time, if the file has any.
     pub times: Vec<Moment>,
+    /// Each row's start and end, in a genome track.
+    pub intervals: Vec<[u64; 2]>,
     /// Where sequences start. Rows before the first continue the sequence of the block before.
     pub starts: Vec<Start>,
     /// The name of each start's sequence, empty if it has none.
@@ -91,6 +93,7 @@ pub fn follow([marked_row, line]: Mark, row: usize, lines_hold_sequences: bool) 
 
 /// A block's share of a column.
 pub enum Cells {
-    Numbers(Vec<f64>),
+    /// The values, and how many of the missing ones were placeholders.
+    Numbers(Vec<f64>, usize),
     Symbols(Dictionary, Codes),
 }

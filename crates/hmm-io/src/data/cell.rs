@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
+use super::Voice;
 use super::error::{Fault, quoted};
 
 #[inline]
@@ -11,9 +12,51 @@ pub fn is_missing(text: &str) -> bool {
     text.is_empty() || text.eq_ignore_ascii_case("na") || text.eq_ignore_ascii_case("nan")
 }
 
+/// Whether the cell is one of the usual ways to leave out a number. Among symbols it is a symbol.
+pub fn is_placeholder(text: &str) -> bool {
+    const SPELLINGS: [&str; 17] = [
+        ".", "..", "-", "--", "–", "—", "?", "null", "none", "nil", "n/a", "n.a.", "#n/a", "#na", "<na>", "\\n",
+        "missing",
+    ];
+    SPELLINGS.iter().any(|spelling| spelling.eq_ignore_ascii_case(text))
+}
+
+/// What `true` or `false` says, in any letter case.
+pub fn boolean(text: &str) -> Option<bool> {
+    [("true", true), ("false", false)].iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|&(_, value)| value)
+}
+
 /// Whether the cell is there and is a number in some spelling.
 pub fn is_number(text: &str) -> bool {
-    !is_missing(text) && !is_text(text)
+    !is_missing(text) && !is_placeholder(text) && !is_text(text)
+}
+
+/// The cells that the user says are missing.
+#[derive(Clone, Debug, Default)]
+pub struct Missing {
+    words: Vec<String>,
+    numbers: Vec<f64>,
+}
+
+impl Missing {
+    pub fn new(tokens: &[String]) -> Self {
+        let numbers = tokens.iter().filter_map(|token| read(token.trim(), '.'));
+        Self { words: tokens.iter().map(|token| token.trim().to_owned()).collect(), numbers: numbers.collect() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.words.is_empty()
+    }
+
+    #[inline]
+    pub fn has_number(&self, value: f64) -> bool {
+        !self.numbers.is_empty() && self.numbers.contains(&value)
+    }
+
+    pub fn has(&self, text: &str) -> bool {
+        self.words.iter().any(|word| word == text)
+            || !self.numbers.is_empty() && read(text, '.').is_some_and(|value| self.has_number(value))
+    }
 }
 
 /// Whether the cell is there and is not a number in any spelling.
@@ -41,16 +84,23 @@ pub fn composed(text: &str) -> Cow<'_, str> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flaw {
     Text,
+    Placeholder,
     Infinite,
     Ambiguous,
 }
 
 impl Flaw {
-    pub fn fault(self, text: &str) -> Fault {
+    pub fn fault(self, text: &str, voice: Voice) -> Fault {
         let complaint = match self {
-            Self::Text => "is not a number",
-            Self::Infinite => "is not finite",
-            Self::Ambiguous => "may have a decimal mark or a thousands separator; pass --decimal , or --decimal .",
+            Self::Text | Self::Placeholder => {
+                format!("is not a number; if it marks a missing value, list it in {}", voice.option("missing"))
+            }
+            Self::Infinite => "is not finite".into(),
+            Self::Ambiguous => format!(
+                "may have a decimal mark or a thousands separator; pass {} or {}",
+                voice.setting("decimal", ","),
+                voice.setting("decimal", ".")
+            ),
         };
         Fault::new(format_args!("{} {complaint}", quoted(text)))
     }
@@ -63,18 +113,25 @@ pub enum Decimal {
     Comma,
     SeemsPoint,
     SeemsComma,
+    /// Some cell, such as `1,234.5` or `1,234,567`, has commas between its thousands.
+    CommasGroup,
 }
 
 impl Decimal {
     /// The mark that was stated, or else the one that sample cells suggest.
-    pub fn new<'a>(stated: Option<char>, mut sample: impl Iterator<Item = &'a str>) -> Self {
-        let needs_comma = |text: &str| text.contains(',') && read(text, '.').is_none() && read(text, ',').is_some();
-        match stated {
-            Some(',') => Self::Comma,
-            Some(_) => Self::Point,
-            None if sample.any(needs_comma) => Self::SeemsComma,
-            None => Self::SeemsPoint,
+    pub fn new(stated: Option<char>, sample: impl Iterator<Item = impl AsRef<str>>) -> Self {
+        if let Some(mark) = stated {
+            return if mark == ',' { Self::Comma } else { Self::Point };
         }
+        let mut decimal = Self::SeemsPoint;
+        for text in sample.filter(|text| text.as_ref().contains(',')) {
+            match (read(text.as_ref(), '.'), read(text.as_ref(), ',')) {
+                (None, Some(_)) => return Self::SeemsComma,
+                (Some(_), None) => decimal = Self::CommasGroup,
+                _ => {}
+            }
+        }
+        decimal
     }
 
     /// The cell's number, NaN if it is missing.
@@ -85,19 +142,27 @@ impl Decimal {
             return Ok(f64::from(digit - b'0'));
         }
         let plain = match self {
-            Self::Point | Self::SeemsPoint => fast_float2::parse(text).ok(),
+            Self::Point | Self::SeemsPoint | Self::CommasGroup => fast_float2::parse(text).ok(),
             Self::Comma | Self::SeemsComma => read_plain_comma(text),
         };
         plain.filter(|x| x.is_finite()).map_or_else(|| self.parse_unusual(text), Ok)
     }
 
     fn parse_unusual(self, text: &str) -> Result<f64, Flaw> {
+        let text = text.trim();
         if is_missing(text) {
             return Ok(f64::NAN);
+        }
+        if is_placeholder(text) {
+            return Err(Flaw::Placeholder);
+        }
+        if let Some(value) = boolean(text) {
+            return Ok(value.into());
         }
         let x = match (self, read(text, '.'), read(text, ',')) {
             (Self::Point, x, _) | (Self::Comma, _, x) | (_, x, None) | (_, None, x) => x.ok_or(Flaw::Text)?,
             (_, Some(x), Some(y)) if x.total_cmp(&y).is_eq() => x,
+            (Self::CommasGroup, Some(x), _) => x,
             (Self::SeemsPoint, Some(x), _) if !text.contains(',') => x,
             (Self::SeemsComma, _, Some(x)) if !text.contains('.') => x,
             _ => return Err(Flaw::Ambiguous),
@@ -123,7 +188,7 @@ fn read_plain_comma(text: &str) -> Option<f64> {
 /// The number that `text` spells if `mark` is its decimal mark, with thousands in proper groups or none.
 fn read(text: &str, mark: char) -> Option<f64> {
     const GROUPING: [char; 6] = ['.', ',', ' ', '\'', '\u{a0}', '\u{202f}'];
-    let (sign, digits) = text.strip_prefix(['-', '−']).map_or(("", text), |digits| ("-", digits));
+    let (sign, digits) = unsigned(text);
     let (whole, fraction) = digits.split_once(mark).map_or((digits, None), |(whole, rest)| (whole, Some(rest)));
     let mut groups = whole.split(GROUPING);
     let mut plain = [sign, groups.next()?].concat();
@@ -136,4 +201,20 @@ fn read(text: &str, mark: char) -> Option<f64> {
     }
     plain.extend(fraction.into_iter().flat_map(|fraction| [".", fraction]));
     fast_float2::parse(plain).ok()
+}
+
+/// The sign of an amount such as `-$1.50`, `(1.50)` or `1.5 %`, and its digits. A percentage keeps its figure.
+fn unsigned(text: &str) -> (&str, &str) {
+    const UNITS: [char; 11] = ['%', '$', '€', '£', '¥', '₹', '₩', '₽', '₺', '₪', '¢'];
+    fn without_unit(text: &str) -> &str {
+        text.strip_prefix(UNITS).or_else(|| text.strip_suffix(UNITS)).map_or(text, str::trim)
+    }
+    let amount = without_unit(text);
+    let in_brackets = amount.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    // Accounts put a debt in brackets, but `(3)` may well be a code.
+    let debt = in_brackets.filter(|_| text.contains(UNITS) || text.contains(['.', ',']));
+    match debt.or_else(|| amount.strip_prefix(['-', '−'])) {
+        Some(magnitude) => ("-", without_unit(magnitude)),
+        None => ("", amount.strip_prefix('+').map_or(amount, without_unit)),
+    }
 }

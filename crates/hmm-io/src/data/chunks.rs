@@ -4,7 +4,7 @@
 //! parsed as if it began with a record. When one ends in an unfinished record, that is put before the next chunk,
 //! which is parsed again.
 
-use std::io::{BufRead, Read};
+use std::io::{self, BufRead, Read};
 use std::mem;
 
 use encoding_rs::{Encoding, UTF_8};
@@ -102,7 +102,7 @@ impl Chunker {
             // Doubling keeps the search for the end of a very long line linear.
             let wanted = CHUNK_BYTES.max(start);
             memory::check("a line this long", if start > CHUNK_BYTES { EXPANSION * start } else { 0 })
-                .map_err(|error| Fault::from(error).on_line(*line))?;
+                .map_err(|error| Fault::new(error).on_line(*line))?;
             bytes.reserve(wanted);
             *last = self.stream.by_ref().take(wanted as u64).read_to_end(bytes)? < wanted;
         }
@@ -115,6 +115,15 @@ impl Chunker {
         Ok(true)
     }
 
+    /// Passes all the text, from its start, through a filter.
+    pub fn filter(&mut self, wrap: impl FnOnce(Box<dyn Read + Send>) -> Box<dyn Read + Send>) {
+        let read = io::Cursor::new(mem::take(&mut self.ahead.bytes));
+        let rest = mem::replace(&mut self.stream, Box::new(io::empty()));
+        self.stream = wrap(Box::new(read.chain(rest)));
+        self.ahead.last = false;
+        self.bare_returns = Some(false);
+    }
+
     /// Reads on until a table's header and first row can be seen whole.
     pub fn fill_two_lines(&mut self) -> Result<()> {
         while !self.live && count(b'\n', &self.ahead.bytes) < 2 && self.fill()? {}
@@ -124,8 +133,10 @@ impl Chunker {
     /// The text read so far, which may end within a line.
     pub fn peek(&self) -> Result<&str> {
         let bytes = &self.ahead.bytes;
-        if bytes.iter().take(64).filter(|&&byte| byte == 0).count() > 2 {
-            return Err(Fault::new("this is not text in a known format; if it is UTF-16, pass --encoding utf-16le"));
+        if memchr::memchr(0, bytes).is_some() {
+            return Err(Fault::new(
+                "this is not UTF-8 text, since it holds zero bytes; name its encoding with --encoding",
+            ));
         }
         let is_whole = self.ahead.last || bytes.last().is_some_and(u8::is_ascii);
         text(if is_whole { bytes } else { &bytes[..last_character(bytes).unwrap_or(0)] }, 1)

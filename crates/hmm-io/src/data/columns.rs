@@ -3,33 +3,41 @@
 use hmm_core::{Column, Result, Store, StoredCodes, Symbols, limits, memory, with_codes};
 
 use super::block::Cells;
-use super::cell::composed;
+use super::cell::Missing;
 use super::rearrange::Order;
+use super::schema::Field;
 use super::strings::Dictionary;
+use super::symbols::{self, Meaning};
 
 /// What a distinct symbol takes besides its text, in the dictionary and then in the sorted alphabet.
-const BYTES_PER_SYMBOL: usize = 128;
+const BYTES_PER_SYMBOL: usize = 160;
 
 pub enum Growing {
-    Numbers(Store<f64>),
+    /// The values, and how many of the missing ones were placeholders.
+    Numbers(Store<f64>, usize),
     Symbols(Dictionary, StoredCodes),
 }
 
-impl Growing {
-    /// An empty column of the same kind.
-    pub fn like(cells: &Cells) -> Self {
+/// A column with these cells, which stay in memory.
+impl From<Cells> for Growing {
+    fn from(cells: Cells) -> Self {
         match cells {
-            Cells::Numbers(_) => Self::Numbers(Store::default()),
-            Cells::Symbols(..) => Self::Symbols(Dictionary::default(), StoredCodes::default()),
+            Cells::Numbers(values, placeholders) => Self::Numbers(values.into(), placeholders),
+            Cells::Symbols(dictionary, codes) => Self::Symbols(dictionary, codes.into()),
         }
     }
+}
 
+impl Growing {
     /// Appends cells of the same kind, translating their codes.
     pub fn append(&mut self, cells: &Cells) -> Result<()> {
         match (self, cells) {
-            (Self::Numbers(values), Cells::Numbers(more)) => values.append(more),
+            (Self::Numbers(values, placeholders), Cells::Numbers(more, more_placeholders)) => {
+                *placeholders += more_placeholders;
+                values.append(more)
+            }
             (Self::Symbols(dictionary, codes), Cells::Symbols(local, more)) => {
-                let present = local.strings().iter().map(|symbol| dictionary.code(&composed(symbol)));
+                let present = local.strings().iter().map(|symbol| dictionary.code(symbol));
                 let global: Vec<u32> = [0].into_iter().chain(present).collect();
                 let symbols = dictionary.strings();
                 limits::check("symbols", symbols.len(), limits::MAX_SYMBOLS)?;
@@ -40,24 +48,39 @@ impl Growing {
         }
     }
 
-    /// The finished column, with its rows in `order`.
+    /// The finished column with its rows in `order`, and the number of placeholders in it.
     /// Its alphabet is sorted: as numbers if all symbols are integers, otherwise by bytes.
-    pub fn into_column(self, name: &str, order: &Order) -> Result<Column> {
+    pub fn into_column(self, field: &Field, missing: &Missing, order: &Order) -> Result<(Column, usize)> {
         let (dictionary, mut codes) = match self {
-            Self::Numbers(values) => return Ok(Column::stored_numbers(name, order.arrange(values)?)),
+            Self::Numbers(values, count) => {
+                return Ok((Column::stored_numbers(&field.name, order.arrange(values)?), count));
+            }
             Self::Symbols(dictionary, codes) => (dictionary, codes),
         };
-        let mut sorted: Vec<(&str, usize)> = dictionary.strings().iter().zip(1..).collect();
+        let meanings = symbols::meanings(dictionary.strings(), field, missing);
+        let mut placeholders = 0;
+        if meanings.contains(&Meaning::Placeholder) {
+            let is_placeholder = |&code: &u32| code > 0 && meanings[code as usize - 1] == Meaning::Placeholder;
+            placeholders = codes.iter().filter(is_placeholder).count();
+        }
+
+        let coded = meanings.iter().zip(1..);
+        let mut sorted: Vec<(&str, usize)> =
+            coded.filter_map(|(meaning, code)| Some((meaning.symbol()?, code))).collect();
         sorted.sort_unstable();
         if sorted.iter().all(|(symbol, _)| symbol.parse::<i128>().is_ok()) {
             sorted.sort_by_cached_key(|(symbol, _)| symbol.parse::<i128>().ok());
         }
-        let mut rank = vec![0; sorted.len() + 1];
-        sorted.iter().zip(1_u32..).for_each(|(&(_, code), position)| rank[code] = position);
+        let mut alphabet = Vec::new();
+        let mut rank = vec![0; meanings.len() + 1];
+        for spellings in sorted.chunk_by(|a, b| a.0 == b.0) {
+            alphabet.push(spellings[0].0.to_owned());
+            spellings.iter().for_each(|&(_, code)| rank[code] = alphabet.len() as u32);
+        }
         with_codes!(&mut codes, codes => codes.edit(0..codes.len(), 1 << 18, |_, codes| {
             codes.iter_mut().for_each(|code| *code = rank[*code as usize] as _);
         }))?;
-        let alphabet: Vec<String> = sorted.into_iter().map(|(symbol, _)| symbol.to_owned()).collect();
-        Ok(Column::symbols(name, Symbols::new(alphabet, with_codes!(map codes, codes => order.arrange(codes)?))))
+        let codes = with_codes!(map codes, codes => order.arrange(codes)?);
+        Ok((Column::symbols(&field.name, Symbols::new(alphabet, codes)), placeholders))
     }
 }

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::Path;
 
+use itertools::Itertools;
+
 use super::input;
 
 /// Why data could not be read.
@@ -25,14 +27,14 @@ pub enum DataError {
     Corpus(#[from] hmm_core::Error),
 }
 
-/// A place in a file, as exact as is known. Numbers count from 1.
+/// A place in a file or a frame, as exact as is known. Numbers count from 1, but a frame's rows from 0.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Location {
-    /// The path as given, or `standard input`.
+    /// The path as given, `standard input`, or nothing for a frame.
     pub file: String,
     /// The line of a text file.
     pub line: Option<usize>,
-    /// The row of a binary file.
+    /// The row of a binary file or a frame.
     pub row: Option<usize>,
     /// The id of a FASTA record.
     pub record: Option<String>,
@@ -43,88 +45,120 @@ pub struct Location {
 }
 
 impl Location {
-    pub(super) fn error(self, cause: impl Into<String>) -> DataError {
-        DataError::Input { location: Box::new(self), cause: cause.into() }
+    pub(super) fn fault(self, cause: impl Into<String>) -> Fault {
+        DataError::Input { location: Box::new(self), cause: cause.into() }.into()
     }
 }
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fn part(f: &mut fmt::Formatter<'_>, label: &str, value: Option<impl fmt::Display>) -> fmt::Result {
-            value.map_or(Ok(()), |value| write!(f, ", {label} {value}"))
+        fn part(label: &str, value: Option<impl fmt::Display>) -> Option<String> {
+            value.map(|value| format!("{label} {value}"))
         }
-        f.write_str(&self.file)?;
-        part(f, "line", self.line)?;
-        part(f, "row", self.row)?;
-        part(f, "record", self.record.as_ref())?;
-        part(f, "position", self.position)?;
-        part(f, "column", self.column.as_ref())
+        let parts = [
+            Some(self.file.clone()).filter(|file| !file.is_empty()),
+            part("line", self.line),
+            part("row", self.row),
+            part("record", self.record.as_ref()),
+            part("position", self.position),
+            part("column", self.column.as_ref()),
+        ];
+        let text = parts.into_iter().flatten().join(", ");
+        f.write_str(if text.is_empty() { "the data" } else { &text })
     }
 }
 
 pub(super) type Result<T, E = Fault> = std::result::Result<T, E>;
 
-/// An error on its way up to the caller that knows the file's name. Boxed, to keep results in hot loops small.
+/// An error on its way up, while its place is filled in. Boxed, to keep results in hot loops small.
 #[derive(Debug)]
-pub(super) struct Fault(Box<Details>);
+pub(super) struct Fault(Box<(DataError, Option<Retry>)>);
 
-#[derive(Debug)]
-struct Details {
-    location: Location,
-    cause: String,
-    symbolic_column: Option<usize>,
+/// What a second attempt could do about a fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Retry {
+    /// Read this observed column as symbols.
+    AsSymbols(usize),
+    /// Look at whole rows, to see why times repeat.
+    ExplainTies,
+    /// Go on without this file, which is empty.
+    SkipFile,
 }
 
 impl Fault {
     #[cold]
     pub fn new(cause: impl fmt::Display) -> Self {
-        Self(Box::new(Details { location: Location::default(), cause: cause.to_string(), symbolic_column: None }))
+        Location::default().fault(cause.to_string())
     }
 
     pub fn no_observations() -> Self {
-        Self::new("the input has no observations")
+        Self::new("the input has no observations").with_retry(Retry::SkipFile)
     }
 
-    pub fn on_line(mut self, line: usize) -> Self {
-        self.0.location.line = Some(line);
+    fn placed(mut self, change: impl FnOnce(&mut Location)) -> Self {
+        if let DataError::Input { location, .. } = &mut self.0.0 {
+            change(location);
+        }
         self
     }
 
-    pub fn in_column(mut self, name: &str) -> Self {
-        self.0.location.column = Some(name.to_owned());
+    pub fn on_line(self, line: usize) -> Self {
+        self.placed(|location| location.line = Some(line))
+    }
+
+    pub fn in_column(self, name: &str) -> Self {
+        self.placed(|location| location.column = Some(name.to_owned()))
+    }
+
+    /// Binary files and frames have rows where text has lines.
+    pub fn counting_rows(self) -> Self {
+        self.placed(|location| location.row = location.line.take())
+    }
+
+    pub fn in_file(self, path: &Path) -> Self {
+        self.placed(|location| location.file = input::name(path))
+    }
+
+    pub fn with_retry(mut self, retry: Retry) -> Self {
+        self.0.1 = Some(retry);
         self
     }
 
-    /// Binary files have rows where text has lines.
-    pub fn counting_rows(mut self) -> Self {
-        self.0.location.row = self.0.location.line.take();
+    pub fn retry(&self) -> Option<Retry> {
+        self.0.1
+    }
+
+    /// The fault with more said about its cause.
+    pub fn adding(mut self, more: &str) -> Self {
+        if let DataError::Input { cause, .. } = &mut self.0.0 {
+            cause.push_str("; ");
+            cause.push_str(more);
+        }
         self
-    }
-
-    /// Says that reading this observed column as symbols would cure the fault.
-    pub fn cured_by_symbols(mut self, column: usize) -> Self {
-        self.0.symbolic_column = Some(column);
-        self
-    }
-
-    pub fn symbolic_column(&self) -> Option<usize> {
-        self.0.symbolic_column
-    }
-
-    pub fn in_file(self, path: &Path) -> DataError {
-        Location { file: input::name(path), ..self.0.location }.error(self.0.cause)
     }
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.cause)
+        self.0.0.fmt(f)
+    }
+}
+
+impl From<DataError> for Fault {
+    fn from(error: DataError) -> Self {
+        Self(Box::new((error, None)))
+    }
+}
+
+impl From<Fault> for DataError {
+    fn from(fault: Fault) -> Self {
+        fault.0.0
     }
 }
 
 impl From<hmm_core::Error> for Fault {
     fn from(error: hmm_core::Error) -> Self {
-        Self::new(error)
+        DataError::Corpus(error).into()
     }
 }
 

@@ -23,6 +23,8 @@ pub struct Grouper {
     last: Run,
     /// The ids that did not fit in memory: the halves of each one's 128-bit hash, and its sequence.
     forgotten: Store<[u64; 3]>,
+    /// The seed of those hashes. Ids under different seeds are different.
+    seed: u64,
 }
 
 /// The sequences, in order of first appearance.
@@ -50,9 +52,16 @@ impl Grouper {
         if self.sequencer.bytes() > memory::lot() { self.forget() } else { Ok(()) }
     }
 
+    /// Makes the ids to come distinct from those so far.
+    pub fn start_afresh(&mut self) -> Result<()> {
+        self.forget()?;
+        self.seed += 1;
+        Ok(())
+    }
+
     fn forget(&mut self) -> Result<()> {
         self.sequencer.forget(|id, sequence| {
-            let hash = xxhash_rust::xxh3::xxh3_128(id.as_bytes());
+            let hash = xxhash_rust::xxh3::xxh3_128_with_seed(id.as_bytes(), self.seed);
             self.forgotten.push([(hash >> 64) as u64, hash as u64, sequence as u64])
         })
     }

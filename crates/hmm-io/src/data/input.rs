@@ -1,13 +1,15 @@
 //! From paths to streams of bytes: directories, standard input and compression.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
+use std::fs;
+use std::io::{self, BufRead};
 use std::path::{Path, PathBuf};
 
-use super::error::{Fault, Result, listed};
-use super::{DataError, Format};
+use percent_encoding::percent_decode_str;
 
-pub type Stream = BufReader<Box<dyn Read + Send>>;
+use super::Format;
+use super::error::{Fault, Result, listed};
+use crate::compression;
+pub use crate::compression::Stream;
 
 fn is_standard_input(path: &Path) -> bool {
     path == Path::new("-")
@@ -23,7 +25,7 @@ pub fn can_reread(path: &Path) -> bool {
 }
 
 /// The inputs, with each directory replaced by the data files under it.
-pub fn list(inputs: &[PathBuf], notes: &mut Vec<String>) -> Result<Vec<PathBuf>, DataError> {
+pub fn list(inputs: &[PathBuf], notes: &mut Vec<String>) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for input in inputs {
         if is_standard_input(input) || !input.is_dir() {
@@ -72,18 +74,29 @@ pub fn format_of(path: &Path) -> Option<Format> {
         "tab" => Some(Format::Tsv),
         "fa" | "fna" | "faa" | "ffn" | "fas" => Some(Format::Fasta),
         "ndjson" => Some(Format::Jsonl),
-        "pq" => Some(Format::Parquet),
+        "pq" | "parq" => Some(Format::Parquet),
+        "bg" | "bdg" => Some(Format::BedGraph),
         other => other.parse().ok(),
     }
 }
 
 /// Opens a file or standard input, decompressing it if it starts with the magic number of gzip or zstd.
 pub fn open(path: &Path) -> Result<Stream> {
-    let mut raw: Stream =
-        BufReader::new(if is_standard_input(path) { Box::new(io::stdin()) } else { Box::new(File::open(path)?) });
-    Ok(match raw.fill_buf()? {
-        [0x1f, 0x8b, ..] => BufReader::new(Box::new(flate2::bufread::MultiGzDecoder::new(raw))),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => BufReader::new(Box::new(zstd::Decoder::with_buffer(raw)?)),
-        _ => raw,
-    })
+    let mut stream =
+        if is_standard_input(path) { compression::decompress(io::stdin()) } else { compression::open(path) }?;
+    if stream.fill_buf()?.starts_with(b"PK\x03\x04") {
+        return Err(Fault::new(
+            "this is a zip archive, as .npz and .xlsx files are; unpack it, or save it as .npy or .csv",
+        ));
+    }
+    Ok(stream)
+}
+
+/// The columns that a partitioned table keeps in the names of its directories, as in `user=a/part-0.parquet`.
+pub fn partition_keys(path: &Path) -> Vec<(String, String)> {
+    const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+    let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let directories = path.parent().into_iter().flat_map(Path::iter);
+    let pairs = directories.filter_map(|name| name.to_str()?.split_once('='));
+    pairs.map(|(key, value)| (decoded(key), if value == NULL { String::new() } else { decoded(value) })).collect()
 }

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use hmm_core::{Corpus, Place, Store, Symbols, Values};
 
+use super::error::Result;
 use super::origin::Origin;
-use super::{DataError, Format, Kind, Location, ReadOptions, Request, Tokens};
+use super::{Format, Kind, Location, ReadOptions, Request, Tokens};
 
 /// Reads a label for each row: one line for each sequence, or one list for all rows in the order read.
-pub fn read(path: &Path, corpus: &Corpus, origin: &Origin, tokens: Option<Tokens>) -> Result<Symbols, DataError> {
+pub fn read(path: &Path, corpus: &Corpus, origin: &Origin, tokens: Option<Tokens>) -> Result<Symbols> {
     let read_as = |tokens| {
         let observed = vec![Request { columns: String::new(), kind: Kind::Symbols }];
         let options = ReadOptions { format: Some(Format::Text), header: Some(false), ..ReadOptions::default() };
@@ -28,7 +29,7 @@ pub fn read(path: &Path, corpus: &Corpus, origin: &Origin, tokens: Option<Tokens
     if found.sequences() == 1 && found.observations() == expected.observations() {
         return Ok(Symbols::collect(alphabet, origin.order.arrange(Store::collect(codes)?)?.iter())?);
     }
-    let refuse = |file, cause: String| Err(Location { file, ..Location::default() }.error(cause));
+    let refuse = |file, cause: String| Err(Location { file, ..Location::default() }.fault(cause));
     for (sequence, (labels, steps)) in found.lengths().zip(expected.lengths()).enumerate() {
         if labels != steps {
             let cause = format!("{labels} labels start here, for a sequence of {steps} observations");

@@ -6,19 +6,20 @@ use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use super::block::{Block, Cells};
-use super::cell::composed;
 use super::chunks::{Carry, Chunker};
 use super::dataset::name_or_index;
 use super::error::{Fault, Result};
 use super::formats::{self, Parser};
 use super::input::{self, Stream};
+use super::obeyed::Unused;
 use super::origin::Source;
+use super::pace::Pace;
 use super::plan::Plan;
 use super::records::{number_text, write_place, write_row};
-use super::schema::Schema;
+use super::schema::{Prefix, Schema};
 use super::sequences::Sequencer;
-use super::time::Trend;
-use super::{DataError, Format, Location, ReadOptions};
+use super::symbols::{self, Meaning};
+use super::{DataError, Format, Gaps, Location, ReadOptions};
 
 /// How many lines of title to wait through for a header that fits the options.
 const PATIENCE: usize = 8;
@@ -41,6 +42,10 @@ pub struct Observation {
     pub name: String,
     /// The position within the sequence, from 0.
     pub step: usize,
+    /// How many absent steps come just before it. They are missing observations, and not among the `step`s.
+    pub holes: usize,
+    /// Whether a hole has ended the sequence, so that it starts anew here.
+    pub restarts: bool,
     /// A value for each of [`Live::columns`].
     pub values: Vec<Value>,
     /// The cells under [`Live::record_header`] as CSV, without a line end.
@@ -52,7 +57,8 @@ pub struct Observation {
 /// Reads any text format in file order, never waiting for a line beyond the one that it answers.
 ///
 /// Memory grows only with the number of distinct ids in a sequence column. Rows cannot be reordered, so
-/// dates that run backwards are an error, and a `time` column is refused unless it is only remembered.
+/// dates that run backwards are an error, and a `time` column is refused unless it is only remembered. Holes are
+/// those of the model's grid.
 pub struct Live {
     path: PathBuf,
     chunker: Chunker,
@@ -62,9 +68,10 @@ pub struct Live {
     sequencer: Sequencer,
     ready: VecDeque<Observation>,
     notes: Vec<String>,
-    verbatim: bool,
-    /// Each sequence's direction in time, if the file has dates.
-    trends: HashMap<usize, Trend>,
+    source: Source,
+    options: ReadOptions,
+    /// How each sequence moves through time, if the file has times.
+    paces: HashMap<usize, Pace>,
     /// The fault that follows the ready observations.
     fault: Option<Fault>,
     failed: bool,
@@ -73,41 +80,63 @@ pub struct Live {
 impl Live {
     /// Opens a file, or standard input for `-`, and waits for its first line.
     pub fn open(path: &Path, options: &ReadOptions) -> Result<Self, DataError> {
-        input::open(path).and_then(|stream| Self::start(path, stream, options)).map_err(|fault| fault.in_file(path))
+        input::open(path)
+            .and_then(|stream| Self::start(path, stream, options))
+            .map_err(|fault| fault.in_file(path).into())
     }
 
     /// Reads uncompressed text from `reader`, as if from a file called `name`.
     pub fn new(name: &Path, reader: impl Read + Send + 'static, options: &ReadOptions) -> Result<Self, DataError> {
-        Self::start(name, BufReader::new(Box::new(reader)), options).map_err(|fault| fault.in_file(name))
+        Self::start(name, BufReader::new(Box::new(reader)), options).map_err(|fault| fault.in_file(name).into())
     }
 
     fn start(path: &Path, mut stream: Stream, options: &ReadOptions) -> Result<Self> {
         if options.time.is_some() && !options.remembered.time {
             return Err(Fault::new("--time cannot reorder rows that are answered as they arrive"));
         }
+        options.check()?;
         let options = &ReadOptions { keep_records: true, ..options.clone() };
         let format = formats::declared(path, &mut stream, options)?;
         if let Some(format @ (Format::Npy | Format::Parquet)) = format {
             return Err(Fault::new(format_args!("the {format} format cannot be read a line at a time")));
         }
         let mut chunker = Chunker::new(stream, options.encoding.as_deref(), true)?;
-        let (parser, schema, notes, skipped_bytes) = loop {
+        let (parser, schema, head) = loop {
             let has_more = chunker.fill()?;
             let opened = formats::open(&mut chunker, format, options).and_then(|(mut head, syntax)| {
                 let schema = Schema::new(&mut head, options, &[])?;
                 let plan = Plan::new(&mut head, &schema, options)?;
-                Ok((Parser { plan, syntax }, schema, head.notes, head.skipped_bytes))
+                Ok((Parser { plan, syntax }, schema, head))
             });
             if opened.is_ok() || !has_more || chunker.peek()?.lines().count() >= PATIENCE {
                 break opened?;
             }
         };
-        chunker.take(skipped_bytes);
+        if head.is_track() {
+            return Err(Fault::new("a genome track cannot be read a line at a time"));
+        }
+        Unused::of(&head, &parser.plan, options).refuse(&head.description, options)?;
+        if parser.plan.is_timed() {
+            Pace::check(options)?;
+        }
+        chunker.take(head.skipped_bytes);
         let mut sequencer = Sequencer::default();
         sequencer.switch(&parser.plan.first_name(path, options), false);
-        let (path, verbatim, (carry, ready, trends, fault, failed)) =
-            (path.to_owned(), options.verbatim, Default::default());
-        Ok(Self { path, chunker, carry, parser, schema, sequencer, ready, notes, verbatim, trends, fault, failed })
+        Ok(Self {
+            path: path.to_owned(),
+            chunker,
+            carry: Carry::default(),
+            source: Source::new(input::name(path), &head, 0, parser.plan.sequence_per_line),
+            parser,
+            schema,
+            sequencer,
+            ready: VecDeque::new(),
+            notes: head.notes,
+            options: options.clone(),
+            paces: HashMap::new(),
+            fault: None,
+            failed: false,
+        })
     }
 
     /// The names of the observed columns.
@@ -147,39 +176,45 @@ impl Live {
 
     fn enqueue(&mut self, mut block: Block) {
         self.fault = block.fault.take();
-        let (file, format) = (input::name(&self.path), self.schema.format);
-        let source = Source { file, format, first_row: 0, lines_hold_sequences: block.lines.hold_sequences };
-        let observed = &block.columns[..self.schema.observed().count()];
-        let in_order = self.sequencer.assign(&block, |stretch| {
-            let name = name_or_index(stretch.name, stretch.sequence);
+        let schema = &self.schema;
+        let options = &self.options;
+        let observed = &block.columns[..schema.observed().count()];
+        let meanings = |(cells, field)| match cells {
+            &Cells::Symbols(ref dictionary, _) => symbols::meanings(dictionary.strings(), field, &schema.missing),
+            Cells::Numbers(..) => Vec::new(),
+        };
+        let meanings: Vec<_> = observed.iter().zip(&schema.fields).map(meanings).collect();
+        let is_timed = self.parser.plan.is_timed();
+        let outcome = self.sequencer.assign(&block, |stretch| {
+            let sequence = stretch.sequence;
+            let name = name_or_index(stretch.name, sequence);
             for (row, step) in stretch.rows.zip(stretch.step..) {
-                let location = source.locate(row, block.lines.find(row), &name, step);
-                if block
-                    .times
-                    .get(row)
-                    .is_some_and(|&time| self.trends.entry(stretch.sequence).or_default().runs_backwards(time))
-                {
-                    return Err(location.line.unwrap_or_default());
+                let location = self.source.locate(row, block.lines.find(row), &name, step);
+                let mut holes = 0;
+                if let Some(&time) = block.times.get(row) {
+                    let advanced = self.paces.entry(sequence).or_default().advance(time, is_timed, options);
+                    holes = advanced.map_err(|cause| location.clone().fault(cause))?;
                 }
-                let values: Vec<Value> = observed.iter().map(|cells| Value::new(cells, row)).collect();
+                let values: Vec<_> =
+                    observed.iter().zip(&meanings).map(|(cells, own)| Value::new(cells, own, row)).collect();
                 let mut record = Vec::new();
-                if self.schema.numbered {
-                    write_place(&name, step, self.verbatim, &mut record);
+                if schema.prefix == Prefix::Step {
+                    write_place(&name, step as u64, options.verbatim, &mut record);
                 }
-                if self.schema.own_columns.is_empty() {
-                    write_row(values.iter().map(Value::text), self.verbatim, &mut record);
+                if schema.own_columns.is_empty() {
+                    write_row(values.iter().map(Value::text), options.verbatim, &mut record);
                 } else {
                     record.extend_from_slice(block.records.get(row).as_bytes());
                 }
-                let sequence = stretch.sequence;
-                self.ready.push_back(Observation { sequence, name: name.to_string(), step, values, record, location });
+                let restarts = holes > 0 && options.gaps == Some(Gaps::Split);
+                let holes = if restarts { 0 } else { holes };
+                let name = name.to_string();
+                self.ready.push_back(Observation { sequence, name, step, holes, restarts, values, record, location });
             }
             Ok(())
         });
-        if let Err(line) = in_order {
-            self.fault = Some(Fault::new(format_args!(
-                "the dates run backwards at line {line}; --time COLUMN sorts them, once all rows have arrived"
-            )));
+        if let Err(fault) = outcome {
+            self.fault = Some(fault);
         }
     }
 }
@@ -190,17 +225,17 @@ impl Iterator for Live {
     fn next(&mut self) -> Option<Self::Item> {
         let next = if self.failed { Ok(None) } else { self.advance() };
         self.failed |= next.is_err();
-        next.map_err(|fault| fault.in_file(&self.path)).transpose()
+        next.map_err(|fault| fault.in_file(&self.path).into()).transpose()
     }
 }
 
 impl Value {
-    fn new(cells: &Cells, row: usize) -> Self {
+    fn new(cells: &Cells, meanings: &[Meaning], row: usize) -> Self {
         match cells {
-            Cells::Numbers(values) => Self::Number(values[row]),
-            Cells::Symbols(dictionary, codes) => {
+            Cells::Numbers(values, _) => Self::Number(values[row]),
+            Cells::Symbols(_, codes) => {
                 let index = (codes.get(row) as usize).checked_sub(1);
-                Self::Symbol(index.map(|index| composed(dictionary.strings().get(index)).into_owned()))
+                Self::Symbol(index.and_then(|index| meanings[index].symbol()).map(String::from))
             }
         }
     }

@@ -3,12 +3,16 @@
 use std::borrow::Cow;
 use std::path::Path;
 
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+
 use super::block::{Block, Cells, Lines};
-use super::cell::{Decimal, Flaw, is_missing, without_zero_fraction};
-use super::error::{Fault, Result, quoted};
+use super::cell::{Decimal, Flaw, Missing, composed, is_missing};
+use super::error::{Fault, Result, Retry, quoted};
 use super::head::Head;
-use super::schema::{self, Field, Role, SAMPLED, Schema};
-use super::{BlankLines, Format, Kind, Layout, ReadOptions, records, time};
+use super::schema::{Field, Role, Schema};
+use super::time::{Form, Moment, Patterns, plain_iso};
+use super::{BlankLines, Kind, Layout, ReadOptions, StringKind, Typed, Voice, choose, records};
 
 /// The cells of one row of a file. Those past its end are empty.
 pub trait Row {
@@ -18,6 +22,11 @@ pub trait Row {
 
     /// The cell's value, if the file stores it as a number.
     fn number(&self, _column: usize) -> Option<f64> {
+        None
+    }
+
+    /// The cell's time, if the file stores it as one or as a number.
+    fn moment(&self, _column: usize) -> Option<Moment> {
         None
     }
 }
@@ -33,83 +42,127 @@ impl<T: AsRef<str>> Row for [T] {
     }
 }
 
+/// One row of some typed columns.
+struct TypedRow<'a>(&'a [Typed], usize);
+
+impl Row for TypedRow<'_> {
+    fn width(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline]
+    fn text(&self, column: usize) -> Cow<'_, str> {
+        self.0[column].text(self.1)
+    }
+
+    #[inline]
+    fn number(&self, column: usize) -> Option<f64> {
+        self.0[column].number(self.1)
+    }
+
+    #[inline]
+    fn moment(&self, column: usize) -> Option<Moment> {
+        self.0[column].moment(self.1)
+    }
+}
+
+/// Where a file has its times.
+pub struct Clock {
+    /// One column, or a date's and a time of day's.
+    pub columns: Vec<usize>,
+    /// Whether the options name them. If not, they only show whether the rows are in order.
+    pub is_named: bool,
+    patterns: Patterns,
+}
+
+impl Clock {
+    fn new(head: &Head, columns: Vec<usize>, is_named: bool, options: &ReadOptions) -> Self {
+        let example = columns.iter().filter_map(|&column| head.cells(column).next()).join(" ");
+        let mut patterns = Patterns::new(options.time_format.as_deref().filter(|_| is_named), &example);
+        if patterns.is_stated() && options.remembered.time_format && patterns.parse(&example).is_none() {
+            patterns = Patterns::new(None, &example);
+        }
+        Self { columns, is_named, patterns }
+    }
+}
+
 /// The schema and the options, resolved against one file's head.
 pub struct Plan {
-    pub format: Format,
     /// The file's column names.
     pub names: Vec<String>,
     named: bool,
     /// Each field with the column that it comes from.
-    fields: Vec<(Field, usize)>,
+    pub fields: Vec<(Field, usize)>,
     /// In a wide table, the columns that the first field comes from in turn.
     steps: Option<Vec<usize>>,
     pub sequence: Option<usize>,
-    /// The column given by `--time`, or else a column of dates whose direction is to be checked.
-    pub time: Option<usize>,
-    pub sorts: bool,
+    pub clock: Option<Clock>,
     pub sequence_per_line: bool,
-    /// Whether `NA` and `3.0` are symbols as they stand.
-    literal: bool,
+    is_table: bool,
+    /// Whether two fields come from one column.
+    shares_columns: bool,
     decimal: Decimal,
+    missing: Missing,
     /// The columns to keep for each row; empty to keep none.
     kept: Vec<Option<usize>>,
     verbatim: bool,
+    voice: Voice,
 }
 
 impl Plan {
     pub fn new(head: &mut Head, schema: &Schema, options: &ReadOptions) -> Result<Self> {
-        let wide = schema::layout(head, options) == Layout::Wide;
-        let steps = wide.then(|| schema::wide_columns(head, options)).transpose()?;
-        let observed: Vec<String> = schema.observed().map(String::from).collect();
-        let mut columns = match steps.as_deref() {
-            None => schema::locate(head, options, &observed)?,
-            Some(&[first, ..]) if observed.len() == 1 => vec![first],
-            Some(_) => return Err(Fault::new(format_args!("choose the steps with --columns; {}", head.inventory()))),
-        };
-        for field in &schema.fields[observed.len()..] {
-            let hint =
-                |_| Fault::new(format_args!("{} is no column or file; {}", quoted(&field.name), head.inventory()));
-            let column = head.find(&field.name);
-            columns.push(if field.role == Role::Labels && !head.named { column.map_err(hint) } else { column }?);
-        }
+        let wide = choose::layout(head, options) == Layout::Wide;
+        let steps = wide.then(|| choose::wide_columns(head, options)).transpose()?;
+        let columns = field_columns(head, schema, options, steps.as_deref())?;
         let fields: Vec<_> = schema.fields.iter().cloned().zip(columns.iter().copied()).collect();
 
         let numeric = fields.iter().filter(|(field, _)| field.kind != Kind::Symbols).map(|(_, column)| column);
         let numeric = numeric.chain(steps.iter().flatten().filter(|_| fields[0].0.kind != Kind::Symbols));
-        let decimal = Decimal::new(options.decimal, numeric.flat_map(|&column| head.cells(column)));
+        let spelled = numeric.filter(|&&column| head.string_kind(column).is_some());
+        let decimal = Decimal::new(options.decimal, spelled.flat_map(|&column| head.cells(column)));
         if decimal == Decimal::SeemsComma {
             head.notes.push("commas in numbers are read as decimal marks".into());
         }
 
-        let sequence = if wide { row_names(head, options)? } else { sequence_column(head, options, &columns)? };
-        let sorted_by = if wide {
-            None
+        let mut used: HashSet<usize> = columns.into_iter().collect();
+        let shares_columns = used.len() < fields.len();
+        let sequence = if head.is_track() {
+            Some(0)
+        } else if wide {
+            choose::row_names(head, options)?
         } else {
-            optional(head, options.remembered.time, options.time.as_deref(), "rows stay in order")?
+            choose::sequence_column(head, options, &used)?
         };
-        let is_clock = |&column: &usize| !columns.contains(&column) && Some(column) != sequence && head.is_date(column);
-        let dates = || (0..head.names.len()).filter(|_| head.is_table() && !wide).find(is_clock);
-        let time = sorted_by.or_else(dates);
+        used.extend(sequence);
+        let mut clock = None;
+        if !wide && !head.is_track() {
+            let named = choose::time_columns(head, options)?;
+            clock = match named[..] {
+                [] => choose::date_column(head, &used).map(|column| Clock::new(head, vec![column], false, options)),
+                _ => Some(Clock::new(head, named, true, options)),
+            };
+        }
 
         let kept = match &schema.own_columns {
-            _ if !options.keep_records || wide => Vec::new(),
+            _ if wide => Vec::new(),
             own if *own == head.names => (0..own.len()).map(Some).collect(),
-            own => own.iter().map(|name| head.find(name).ok()).collect(),
+            own => own.iter().map(|name| head.has(name).then(|| head.find(name).ok()).flatten()).collect(),
         };
         Ok(Self {
-            format: head.format,
             names: head.names.clone(),
             named: head.named,
             fields,
             steps,
             sequence,
-            time,
-            sorts: sorted_by.is_some(),
+            clock,
             sequence_per_line: head.sequence_per_line || wide,
-            literal: !head.is_table(),
+            is_table: head.is_table(),
+            shares_columns,
             decimal,
+            missing: schema.missing.clone(),
             kept,
             verbatim: options.verbatim,
+            voice: options.voice,
         })
     }
 
@@ -120,13 +173,18 @@ impl Plan {
 
     /// The name of the sequence that the file starts with: the file's own, if the file is one sequence.
     pub fn first_name(&self, path: &Path, options: &ReadOptions) -> String {
-        let is_divided = self.literal || self.is_wide() || self.sequence.is_some();
+        let is_divided = !self.is_table || self.is_wide() || self.sequence.is_some();
         let is_whole = !is_divided && options.blank_lines != Some(BlankLines::Separator);
         path.file_name().filter(|&name| is_whole && name != "-").unwrap_or_default().to_string_lossy().into()
     }
 
     pub fn is_wide(&self) -> bool {
         self.steps.is_some()
+    }
+
+    /// Whether the options name its time.
+    pub fn is_timed(&self) -> bool {
+        self.clock.as_ref().is_some_and(|clock| clock.is_named)
     }
 
     /// Whether a row of this table could be all empty and yet be an observation.
@@ -139,7 +197,8 @@ impl Plan {
     pub fn used_columns(&self) -> Vec<bool> {
         let mut used = vec![false; self.names.len()];
         let fields = self.fields.iter().map(|(_, column)| column).chain(self.steps.iter().flatten());
-        let others = [&self.sequence, &self.time].into_iter().chain(&self.kept).flatten();
+        let times = self.clock.iter().flat_map(|clock| &clock.columns);
+        let others = self.sequence.iter().chain(times).chain(self.kept.iter().flatten());
         fields.chain(others).for_each(|&column| used[column] = true);
         used
     }
@@ -157,20 +216,16 @@ impl Plan {
     #[inline]
     fn push_observation(&self, row: &(impl Row + ?Sized), line: usize, block: &mut Block) -> Result<()> {
         if let Some(column) = self.sequence {
-            match row.text(column).as_ref() {
-                "" => return Err(Fault::new("the row has no sequence id").in_column(&self.names[column])),
-                name => block.resume(name),
-            }
+            self.push_id(row, column, block)?;
         }
         for (field, (cells, &(_, column))) in block.columns.iter_mut().zip(&self.fields).enumerate() {
             self.push_cell(row, column, field, cells)?;
         }
-        if let Some(column) = self.time {
-            block.times.push(self.moment(row, column)?);
+        if let Some(clock) = &self.clock {
+            block.times.push(self.moment(row, clock)?);
         }
         if !self.kept.is_empty() {
-            let cells = self.kept.iter().map(|column| column.map_or("".into(), |column| row.text(column)));
-            block.records.push_with(|out| block.formulas += records::write_row(cells, self.verbatim, out));
+            self.push_record(row, block);
         }
         block.lines.mark(block.rows, line);
         block.rows += 1;
@@ -181,7 +236,10 @@ impl Plan {
         // Without a header, a row may be longer than any that the head showed.
         let is_open = !self.named && steps.last() == Some(&(self.names.len() - 1));
         let columns = steps.iter().copied().chain(self.names.len()..if is_open { row.width() } else { 0 });
-        let is_empty = |&column: &usize| row.number(column).map_or_else(|| is_missing(&row.text(column)), f64::is_nan);
+        let is_empty = |&column: &usize| match (row.number(column), row.text(column)) {
+            (Some(number), _) => number.is_nan(),
+            (None, text) => text.is_empty() || is_missing(&text) && !self.fields[0].0.is_literal,
+        };
         let length = columns.clone().count() - columns.clone().rev().take_while(is_empty).count();
         block.begin(&self.sequence.map_or("".into(), |column| row.text(column)));
         block.lines.mark(block.rows, line);
@@ -194,23 +252,124 @@ impl Plan {
         Ok(())
     }
 
-    /// Adds one cell to the cells of a field.
+    /// Fills a block that has no cells yet with typed columns, as [`push`](Self::push) would with each of their rows.
+    /// Only the columns in use need have the `rows`. The caller marks the lines, unless the table is wide.
+    pub fn push_columns(
+        &self,
+        mut columns: Vec<Typed>,
+        rows: usize,
+        line_of: impl Fn(usize) -> usize,
+        block: &mut Block,
+    ) -> Result<()> {
+        if self.is_wide() {
+            return (0..rows).try_for_each(|row| self.push(&TypedRow(&columns, row), line_of(row), block));
+        }
+        let on_line = |(row, fault): (usize, Fault)| fault.on_line(line_of(row));
+        if let Some(column) = self.sequence {
+            let mut previous = None;
+            for row in 0..rows {
+                let key = columns[column].key(row);
+                if key.is_none() || key != previous {
+                    block.rows = row;
+                    self.push_id(&TypedRow(&columns, row), column, block).map_err(|fault| on_line((row, fault)))?;
+                }
+                previous = key;
+            }
+        }
+        block.rows = rows;
+        if let Some(clock) = &self.clock {
+            block.times.reserve(rows);
+            for row in 0..rows {
+                block.times.push(self.moment(&TypedRow(&columns, row), clock).map_err(|fault| on_line((row, fault)))?);
+            }
+        }
+        if !self.kept.is_empty() {
+            (0..rows).for_each(|row| self.push_record(&TypedRow(&columns, row), block));
+        }
+        // The fields come last, since a column may give up its values to one.
+        for (field, cells) in block.columns.iter_mut().enumerate() {
+            self.push_column(&mut columns, field, cells).map_err(on_line)?;
+        }
+        Ok(())
+    }
+
+    /// A fault comes with its row.
+    fn push_column(&self, columns: &mut [Typed], field: usize, cells: &mut Cells) -> Result<(), (usize, Fault)> {
+        let (Field { role, kind, .. }, column) = self.fields[field];
+        let is_plain = role == Role::Observed && self.missing.is_empty();
+        let is_finite = |values: &[f64]| !values.iter().fold(false, |any, value| any | value.is_infinite());
+        match (&mut columns[column], &mut *cells) {
+            (Typed::Floats(values), Cells::Numbers(numbers, _)) if is_plain && is_finite(values) => {
+                *numbers = if self.shares_columns { values.clone() } else { std::mem::take(values) };
+            }
+            (Typed::Integers(values), Cells::Numbers(numbers, _)) if is_plain => {
+                numbers.extend(values.iter().map(|&value| value as f64));
+            }
+            (Typed::Strings { kind: StringKind::Strings | StringKind::Categories, .. }, _) if kind == Kind::Auto => {
+                let fault = Fault::new("the column holds strings here, but not in an earlier file");
+                return Err((0, fault.in_column(&self.names[column]).with_retry(Retry::AsSymbols(field))));
+            }
+            (typed, Cells::Symbols(dictionary, codes)) => {
+                let mut known = HashMap::default();
+                for row in 0..typed.rows() {
+                    let mut look_up =
+                        || Some(typed.text(row)).filter(|text| !text.is_empty()).map(|text| dictionary.code(&text));
+                    let code = match typed.key(row) {
+                        Some(key) => *known.entry(key).or_insert_with(look_up),
+                        None => look_up(),
+                    };
+                    codes.push(code.unwrap_or(0));
+                }
+            }
+            _ => {
+                for row in 0..columns[column].rows() {
+                    self.push_cell(&TypedRow(columns, row), column, field, cells).map_err(|fault| (row, fault))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn push_id(&self, row: &(impl Row + ?Sized), column: usize, block: &mut Block) -> Result<()> {
+        let id = row.text(column);
+        if id.is_empty() {
+            return Err(Fault::new("the row has no sequence id").in_column(&self.names[column]));
+        }
+        if block.names.last() != Some(&id) {
+            block.resume(&composed(&id));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn push_record(&self, row: &(impl Row + ?Sized), block: &mut Block) {
+        let cells = self.kept.iter().map(|column| column.map_or("".into(), |column| row.text(column)));
+        block.records.push_with(|out| block.formulas += records::write_row(cells, self.verbatim, out));
+    }
+
+    /// Adds one cell to the cells of a field. A symbol is taken as it is spelled, and respelled once with its like.
     #[inline(always)]
     pub fn push_cell(&self, row: &(impl Row + ?Sized), column: usize, field: usize, cells: &mut Cells) -> Result<()> {
         match cells {
-            Cells::Numbers(values) => match self.number(row, column) {
+            Cells::Numbers(values, placeholders) => match self.number(row, column) {
+                Ok(value) if self.missing.has_number(value) && self.is_observed(field) => values.push(f64::NAN),
                 Ok(value) => values.push(value),
-                Err(flaw) => return Err(self.refuse(flaw, &row.text(column), column, field)),
+                Err(flaw) => {
+                    *placeholders += usize::from(self.excuse(flaw, &row.text(column), column, field)?);
+                    values.push(f64::NAN);
+                }
             },
             Cells::Symbols(dictionary, codes) => codes.push(match row.text(column).as_ref() {
                 "" => 0,
-                "_" if self.fields[field].0.role == Role::Labels => 0,
-                text if self.literal => dictionary.code(text),
-                text if is_missing(text) => 0,
-                text => dictionary.code(without_zero_fraction(text)),
+                text => dictionary.code(text),
             }),
         }
         Ok(())
+    }
+
+    fn is_observed(&self, field: usize) -> bool {
+        self.fields[field].0.role == Role::Observed
     }
 
     #[inline(always)]
@@ -222,68 +381,89 @@ impl Plan {
         }
     }
 
+    /// Refuses a cell that is no number, unless it is missing. True if that is by custom, not by the user's word.
     #[cold]
-    fn refuse(&self, flaw: Flaw, text: &str, column: usize, field: usize) -> Fault {
-        let mut fault = flaw.fault(text);
+    fn excuse(&self, flaw: Flaw, text: &str, column: usize, field: usize) -> Result<bool> {
+        if self.missing.has(text) {
+            return Ok(false);
+        }
+        if flaw == Flaw::Placeholder {
+            return Ok(true);
+        }
+        let mut fault = flaw.fault(text, self.voice);
         if let Some(name) = self.names.get(column).filter(|_| self.named || self.names.len() > 1) {
             fault = fault.in_column(name);
         }
-        if flaw == Flaw::Text && self.fields[field].0.kind == Kind::Auto {
-            fault.cured_by_symbols(field)
+        let may_be_symbol = flaw == Flaw::Text && self.fields[field].0.kind == Kind::Auto;
+        Err(if may_be_symbol { fault.with_retry(Retry::AsSymbols(field)) } else { fault })
+    }
+
+    #[inline]
+    fn moment(&self, row: &(impl Row + ?Sized), clock: &Clock) -> Result<Moment> {
+        let joined = || clock.columns.iter().map(|&column| row.text(column)).join(" ");
+        let moment = match clock.columns[..] {
+            [column] => self.moment_in(row, column, &clock.patterns),
+            _ if clock.patterns.is_stated() => clock.patterns.parse(&joined()),
+            [date, time] => {
+                let date = self.moment_in(row, date, &clock.patterns).and_then(Moment::as_date);
+                let time = self.moment_in(row, time, &clock.patterns).filter(|time| time.form() == Form::Cyclic);
+                date.filter(|date| date.form() != Form::Cyclic).zip(time).map(|(date, time)| date.plus(time))
+            }
+            _ => None,
+        };
+        match moment.filter(|moment| moment.is_known()) {
+            None if clock.is_named => Err(self.refuse_time(joined().trim(), clock)),
+            moment => Ok(moment.unwrap_or(Moment::UNKNOWN)),
+        }
+    }
+
+    #[inline]
+    fn moment_in(&self, row: &(impl Row + ?Sized), column: usize, patterns: &Patterns) -> Option<Moment> {
+        if let Some(moment) = row.moment(column).filter(|time| time.form() != Form::Number || !patterns.is_stated()) {
+            return Some(moment);
+        }
+        let text = row.text(column);
+        if patterns.is_stated() {
+            return patterns.parse(&text);
+        }
+        let number = || self.decimal.parse(&text).ok().and_then(Moment::of_float);
+        let plain =
+            || text.parse().ok().map(Moment::of_integer).or_else(|| Moment::of_float(fast_float2::parse(&*text).ok()?));
+        plain_iso(text.as_bytes()).or_else(plain).or_else(|| patterns.parse(&text)).or_else(number)
+    }
+
+    #[cold]
+    fn refuse_time(&self, text: &str, clock: &Clock) -> Fault {
+        let option = self.voice.option("time-format");
+        let cause = if is_missing(text) {
+            "the time is missing".into()
+        } else if clock.patterns.is_stated() {
+            format!("{} does not fit the pattern of {option}", quoted(text))
         } else {
-            fault
-        }
-    }
-
-    fn moment(&self, row: &(impl Row + ?Sized), column: usize) -> Result<time::Moment> {
-        let number = || self.number(row, column).ok().filter(|value| !value.is_nan()).map(|value| [value; 2]);
-        let date = if row.number(column).is_some() { None } else { time::parse(&row.text(column)) };
-        match date.or_else(number) {
-            None if self.sorts => {
-                let cause = format!("{} is not a number or a date such as 2024-01-31", quoted(&row.text(column)));
-                Err(Fault::new(cause).in_column(&self.names[column]))
-            }
-            moment => Ok(moment.unwrap_or(time::UNKNOWN)),
-        }
+            format!("{} is not a number or a date such as 2024-01-31; {option} gives another pattern", quoted(text))
+        };
+        Fault::new(cause).in_column(&clock.columns.iter().map(|&column| &self.names[column]).join(","))
     }
 }
 
-/// Finds a column that a file must have if a flag names it, and may lack if the model does.
-fn optional(head: &mut Head, remembered: bool, name: Option<&str>, otherwise: &str) -> Result<Option<usize>> {
-    match name {
-        Some(name) if remembered && !head.has(name) => {
-            if head.is_table() {
-                head.notes.push(format!("there is no column {name}, so {otherwise}"));
-            }
-            Ok(None)
+/// The column that each of the schema's fields comes from in this file.
+fn field_columns(
+    head: &mut Head,
+    schema: &Schema,
+    options: &ReadOptions,
+    steps: Option<&[usize]>,
+) -> Result<Vec<usize>> {
+    let observed: Vec<String> = schema.observed().map(String::from).collect();
+    let mut columns = match steps {
+        None => choose::locate(head, options, &observed)?,
+        Some(&[first, ..]) if observed.len() == 1 => vec![first],
+        Some(_) => return Err(Fault::new(format_args!("choose the steps with --columns; {}", head.inventory()))),
+    };
+    for field in &schema.fields[observed.len()..] {
+        if field.role == Role::Labels && !head.named && !head.has(&field.name) {
+            return Err(Fault::new(format_args!("{} is no column or file; {}", quoted(&field.name), head.inventory())));
         }
-        name => name.map(|name| head.find(name)).transpose(),
+        columns.push(head.find(&field.name)?);
     }
-}
-
-fn row_names(head: &mut Head, options: &ReadOptions) -> Result<Option<usize>> {
-    let stated =
-        optional(head, options.remembered.sequence, options.sequence.as_deref(), "it does not name the sequences")?;
-    Ok(stated.or_else(|| schema::row_names(head)))
-}
-
-fn sequence_column(head: &mut Head, options: &ReadOptions, used: &[usize]) -> Result<Option<usize>> {
-    if let Some(name) = &options.sequence {
-        if options.remembered.sequence && !head.has(name) && head.has(SAMPLED) {
-            head.notes.push(format!("there is no column {name}, so column {SAMPLED} tells the sequences apart"));
-            return head.find(SAMPLED).map(Some);
-        }
-        return optional(head, options.remembered.sequence, Some(name), "the file is one sequence");
-    }
-    if schema::is_sampled(head) && !used.contains(&0) {
-        head.notes.push(format!("column {SAMPLED} tells the sequences apart"));
-        return Ok(Some(0));
-    }
-    let repeats = |column| head.cells(column).zip(head.cells(column).skip(1)).any(|(a, b)| a == b);
-    let is_unused_id = |&column: &usize| head.is_table() && head.is_id(column) && !used.contains(&column);
-    if let Some(column) = (0..head.names.len()).filter(is_unused_id).find(|&column| repeats(column)) {
-        let name = &head.names[column];
-        head.notes.push(format!("the file is read as one sequence; --sequence {name} would split it by that column"));
-    }
-    Ok(None)
+    Ok(columns)
 }

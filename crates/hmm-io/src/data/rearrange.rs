@@ -51,9 +51,24 @@ pub struct Order {
     destinations: OnceLock<Store<usize>>,
 }
 
+impl PartialEq for Order {
+    fn eq(&self, other: &Self) -> bool {
+        self.sources == other.sources
+    }
+}
+
 impl Order {
     pub fn new(sources: Store<usize>) -> Self {
         Self { sources: (!sources.iter().is_sorted()).then_some(sources), destinations: OnceLock::new() }
+    }
+
+    /// This order, and then `next` applied to its result.
+    pub fn then(self, next: Self) -> Result<Self> {
+        match self.sources {
+            Some(sources) if next.sources.is_some() => Ok(Self::new(next.arrange(sources)?)),
+            Some(_) => Ok(self),
+            None => Ok(next),
+        }
     }
 
     pub fn row_as_read(&self, row: usize) -> usize {

@@ -65,6 +65,6 @@ pub(super) fn number_text(value: f64) -> Cow<'static, str> {
 }
 
 /// Appends `sequence,step,`.
-pub(super) fn write_place(name: &str, step: usize, verbatim: bool, out: &mut Vec<u8>) {
+pub(super) fn write_place(name: &str, step: u64, verbatim: bool, out: &mut Vec<u8>) {
     write_row([name, itoa::Buffer::new().format(step), ""].into_iter().map(Cow::from), verbatim, out);
 }

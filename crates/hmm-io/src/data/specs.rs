@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use hmm_core::emission::{Families, Family, Support};
 use hmm_core::{Error, Result};
+use itertools::Itertools;
 
-use super::head::Head;
-use super::{Format, Kind, Request};
+use super::{Kind, Request};
 
 /// Some columns and the families offered for them.
 #[derive(Clone, Debug)]
@@ -28,9 +29,8 @@ impl Spec {
     /// One spec for each group of columns. Those of `--columns` that no spec names go to the specs that name none.
     pub fn parse_all(texts: &[String], columns: Option<&str>, families: &Families) -> Result<Vec<Self>> {
         let named: Vec<_> = texts.iter().map(|text| text.rsplit_once('=').unwrap_or(("", text))).collect();
-        let claimed =
-            |item: &&str| named.iter().any(|(columns, _)| columns.split(',').any(|named| named.trim() == item.trim()));
-        let rest = columns.unwrap_or_default().split(',').filter(|item| !claimed(item)).collect::<Vec<_>>().join(",");
+        let claimed: HashSet<_> = named.iter().flat_map(|(columns, _)| columns.split(',')).map(str::trim).collect();
+        let rest = columns.unwrap_or_default().split(',').filter(|item| !claimed.contains(item.trim())).join(",");
         let mut specs: Vec<Self> = Vec::new();
         for (columns, family) in named.iter().copied() {
             let (columns, family) = (if columns.is_empty() { &rest } else { columns }, families.find(family)?);
@@ -43,14 +43,6 @@ impl Spec {
             specs.push(Self { columns: rest, families: Vec::new() });
         }
         Ok(specs)
-    }
-
-    /// The names that its list of columns stands for, in a table with this header.
-    pub fn among(&self, header: &[String]) -> Result<Vec<String>> {
-        let head = Head::named(Format::Csv, "a table", header.to_vec());
-        let find = |name: &String| head.find(name).map(|column| header[column].clone());
-        let names = head.expand(&self.columns).and_then(|names| names.iter().map(find).collect());
-        names.map_err(|fault| Error::Corpus(fault.to_string()))
     }
 
     /// How to read its columns.

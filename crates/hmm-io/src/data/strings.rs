@@ -12,42 +12,50 @@ pub struct Strings {
     ends: Vec<usize>,
 }
 
+impl<Text: AsRef<str>> FromIterator<Text> for Strings {
+    fn from_iter<Texts: IntoIterator<Item = Text>>(texts: Texts) -> Self {
+        let mut strings = Self::default();
+        texts.into_iter().for_each(|text| strings.push(text.as_ref()));
+        strings
+    }
+}
+
 impl Strings {
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.ends.len()
     }
 
     #[inline]
-    pub fn get(&self, index: usize) -> &str {
+    pub(crate) fn get(&self, index: usize) -> &str {
         &self.text[index.checked_sub(1).map_or(0, |previous| self.ends[previous])..self.ends[index]]
     }
 
     #[inline]
-    pub fn last(&self) -> Option<&str> {
+    pub(crate) fn last(&self) -> Option<&str> {
         Some(self.get(self.len().checked_sub(1)?))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &str> {
         (0..self.len()).map(|index| self.get(index))
     }
 
-    pub fn push(&mut self, string: &str) {
+    pub(crate) fn push(&mut self, string: &str) {
         self.push_with(|text| text.push_str(string));
     }
 
     /// Adds the string that `write` appends.
-    pub fn push_with(&mut self, write: impl FnOnce(&mut String)) {
+    pub(crate) fn push_with(&mut self, write: impl FnOnce(&mut String)) {
         write(&mut self.text);
         self.ends.push(self.text.len());
     }
 
     /// The length of them all.
-    pub fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         self.text.len()
     }
 
     /// Their text, and where in it each ends.
-    pub fn parts(&self) -> (&[u8], &[usize]) {
+    pub(crate) fn parts(&self) -> (&[u8], &[usize]) {
         (self.text.as_bytes(), &self.ends)
     }
 }
@@ -73,6 +81,10 @@ impl Dictionary {
     /// String `k` has code `k + 1`.
     pub fn strings(&self) -> &Strings {
         &self.strings
+    }
+
+    pub fn into_strings(self) -> Strings {
+        self.strings
     }
 
     #[inline]

@@ -4,6 +4,7 @@
 pub mod classes;
 mod json;
 mod record;
+mod version1;
 
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -14,10 +15,11 @@ use hmm_core::{Model, memory};
 use serde::{Deserialize, Serialize};
 
 pub use self::record::{Array, EmissionRecord, Record};
+use crate::data::Grid;
 use crate::output::{self, WriteError};
 
 /// The version of both formats that this release writes.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// A [`Record`] behind a magic number that a text-mode copy would damage.
 const BINARY: Format = Format { name: "model", magic: *b"\x89HMM\r\n\x1a\n", version: VERSION };
@@ -51,8 +53,20 @@ pub enum ModelError {
 pub struct Provenance {
     /// The column that names each row's sequence.
     pub sequence: Option<String>,
-    /// The column that orders each sequence.
+    /// The column that holds each row's time, or a date's and a clock's with a comma between them.
     pub time: Option<String>,
+    /// The pattern of its cells, if one was given.
+    pub time_format: Option<String>,
+    /// What a hole is, if that was given: `missing`, `split`, `ignore` or `zero`.
+    pub gaps: Option<String>,
+    /// The step of the times, and when they have none. Without it, time only orders the rows.
+    pub grid: Option<Grid>,
+    /// The cells that were said to mean missing.
+    pub missing: Vec<String>,
+    /// The separator of a table, if it was given or a later file might not show it.
+    pub separator: Option<char>,
+    /// The bases in a step, if the data was a genome track.
+    pub bin_size: Option<u64>,
     /// `long` or `wide`, if the data was a table.
     pub layout: Option<String>,
     /// The columns that hold the steps of a wide table, or the field of an annotated text, if they were named.
@@ -118,7 +132,9 @@ impl ModelFile {
 
     /// Decodes and validates the bytes of either format.
     pub fn from_bytes(bytes: &[u8], families: &Families) -> hmm_core::Result<Self> {
-        let record: Record = if bytes.first() == BINARY.magic.first() {
+        let record: Record = if version1::is_binary(bytes) {
+            version1::decode(bytes).map_err(|error| invalid(error.to_string()))?
+        } else if bytes.first() == BINARY.magic.first() {
             BINARY.decode(bytes).map_err(|error| invalid(error.to_string()))?
         } else {
             json::decode(bytes)?
@@ -149,5 +165,9 @@ fn invalid(cause: impl Into<String>) -> hmm_core::Error {
 }
 
 fn check_version(version: u64) -> hmm_core::Result<()> {
+    // The JSON of version 1 is that of today without the later keys.
+    if version == 1 {
+        return Ok(());
+    }
     BINARY.check_version(version).map_err(|error| invalid(error.to_string()))
 }

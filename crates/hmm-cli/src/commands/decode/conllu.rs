@@ -33,8 +33,8 @@ const BLOCK_ROWS: usize = 1024;
 /// Whether the dataset's steps are words.
 pub(super) fn suits(dataset: &Dataset) -> bool {
     let has_symbols = matches!(dataset.corpus.columns(), [only] if matches!(only.values(), Values::Symbols(_)));
-    let is_words = dataset.format == Format::Text && dataset.tokens != Some(Tokens::Chars) && has_symbols;
-    is_words || dataset.format == Format::Conllu
+    let is_words = dataset.format == Some(Format::Text) && dataset.tokens != Some(Tokens::Chars) && has_symbols;
+    is_words || dataset.format == Some(Format::Conllu)
 }
 
 type Lines = Box<dyn Iterator<Item = Result<String>>>;
@@ -46,7 +46,7 @@ pub(super) struct Writer {
 
 impl Writer {
     pub fn new(dataset: &Dataset, inputs: &[PathBuf], options: &ReadOptions, context: &Context) -> Result<Self> {
-        if dataset.format != Format::Conllu {
+        if dataset.format != Some(Format::Conllu) {
             return Ok(Self { original: None });
         }
         let files = hmm_io::data::files(inputs)?;
@@ -143,10 +143,10 @@ fn records_of(dataset: &Dataset, rows: Range<usize>) -> impl Iterator<Item = csv
 }
 
 /// A record ends in the ten fields of CoNLL-U input, or in the word of a text.
-fn fields_of(record: &StringRecord, step: usize, format: Format) -> Vec<String> {
+fn fields_of(record: &StringRecord, step: usize, format: Option<Format>) -> Vec<String> {
     let specified = |cell: &str| if cell.is_empty() { UNSPECIFIED.into() } else { cell.to_owned() };
     let mut fields = vec![UNSPECIFIED.to_owned(); FIELDS];
-    if format == Format::Conllu {
+    if format == Some(Format::Conllu) {
         for (field, cell) in fields.iter_mut().rev().zip(record.iter().rev()) {
             *field = specified(cell);
         }

@@ -82,6 +82,7 @@ pub(super) fn answer_live(
     let answers = Answers::new(model, destination.spelling());
     let names = live.columns();
     let types = Types::new(model, options, None, true, 0);
+    let no_evidence = vec![0.0; model.states()];
     let (mut beliefs, mut unseen_count) = (HashMap::<usize, Belief>::new(), 0);
     let (mut arrived, mut text) = (Vec::new(), answers.header(live.record_header(), model.states(), 0));
     destination.write_table(&|name| types.of(name), |out| {
@@ -108,7 +109,14 @@ pub(super) fn answer_live(
                     if observation.step == 0 && !live.may_interleave() {
                         beliefs.clear();
                     }
-                    let updated = beliefs.entry(observation.sequence).or_default().update(model, evidence);
+                    let belief = beliefs.entry(observation.sequence).or_default();
+                    if observation.restarts {
+                        *belief = Belief::default();
+                    }
+                    for _ in 0..observation.holes {
+                        belief.update(model, &no_evidence)?;
+                    }
+                    let updated = belief.update(model, evidence);
                     let probabilities = updated
                         .map_err(|error| explain(error.moved(|_| at(row)), |_| observation.location.to_string()))?;
                     text.extend_from_slice(&observation.record);

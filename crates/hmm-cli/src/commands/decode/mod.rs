@@ -27,7 +27,8 @@ const MOST_DRAWN_STATES: usize = 1_000_000_000;
 
 const FORMS: &[Form] = &[Form::Csv, Form::Tsv, Form::Parquet, Form::Json, Form::Bed, Form::Conllu];
 
-const NOT_A_GENOME: &str = "BED needs data with genome coordinates, such as FASTA; --segments gives a table of runs";
+const NOT_A_GENOME: &str =
+    "BED needs data with genome coordinates, such as FASTA or bedGraph; --segments gives a table of runs";
 const NOT_WORDS: &str = "CoNLL-U needs data that is CoNLL-U, or text cut into words";
 
 /// Find the likeliest state at each step
@@ -49,7 +50,7 @@ pub struct Decode {
     /// Add p0, p1, … given only the past and present, and let them choose `state`. Answers a pipe line by line
     #[arg(long, conflicts_with_all = ["posteriors", "draws"])]
     filtered: bool,
-    /// Print a row for each run of one state, as BED for FASTA
+    /// Print a row for each run of one state, as BED for genomes
     #[arg(long, conflicts_with_all = ["draws", "json"])]
     segments: bool,
     /// Add draw0, draw1, …: K whole paths drawn from the posterior
@@ -101,7 +102,7 @@ impl Decode {
             return filtered::answer_live(model, pipe, &options, unseen, &destination, context);
         }
         let dataset = self.data.read(&options, context)?;
-        let is_genome = segments::has_genome_coordinates(&dataset);
+        let is_genome = dataset.is_genomic();
         let mut sentences = None;
         match destination.form {
             Some(Form::Bed) if !is_genome => return Err(destination.refuse(NOT_A_GENOME)),
@@ -132,7 +133,8 @@ impl Decode {
                 match (shape, &mut sentences) {
                     (_, Some(sentences)) => sentences.write(&answered, out)?,
                     (Shape::Json, _) => json::write(&answered, out)?,
-                    (Shape::Segments, _) => segments::write(&answered, &answers, bed, out)?,
+                    (Shape::Segments, _) if bed => segments::write_bed(&answered, out)?,
+                    (Shape::Segments, _) => segments::write_table(&answered, &answers, out)?,
                     _ => answered.write_rows(&answers, out)?,
                 }
                 Ok(())

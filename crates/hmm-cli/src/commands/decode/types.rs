@@ -31,7 +31,7 @@ impl Types {
             answers.insert("probability".into(), ColumnType::Real);
         }
 
-        let is_text = dataset.is_some_and(|dataset| matches!(dataset.format, Format::Text | Format::Conllu));
+        let is_text = dataset.is_some_and(|dataset| matches!(dataset.format, Some(Format::Text | Format::Conllu)));
         let symbols = if is_text { ColumnType::Text } else { ColumnType::Symbol };
         let mut inputs = HashMap::from([("sequence".into(), ColumnType::Id)]);
         inputs.extend(options.sequence.clone().map(|name| (name, ColumnType::Id)));

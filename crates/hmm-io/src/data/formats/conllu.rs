@@ -17,11 +17,11 @@ pub fn recognises(text: &str) -> bool {
     text.lines().take(10).any(|line| ["# sent_id =", "# newdoc", "# text ="].iter().any(|key| line.starts_with(key)))
 }
 
-pub fn open(text: &str) -> Opened<'_> {
+pub fn open(text: &str) -> Opened {
     let mut head = Head::named(Format::Conllu, "CoNLL-U", FIELDS.map(String::from).into());
     (head.customary, head.tokens) = (vec![FORM], Some(Tokens::Words));
     let words = text.lines().filter(|line| !line.starts_with('#')).take(SAMPLE_ROWS);
-    head.sample = words.map(|line| line.split('\t').map(Into::into).collect()).collect();
+    head.set_sample(&words.map(|line| line.split('\t').collect()).collect::<Vec<Vec<_>>>());
     (head, Box::new(Conllu))
 }
 

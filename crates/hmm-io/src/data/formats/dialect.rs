@@ -12,7 +12,11 @@ const MAX_TITLE_ROWS: usize = 50;
 /// How many rows below a possible header it is compared with.
 const COMPARED_ROWS: usize = 20;
 
+/// The most rows of a header after its first.
+const MAX_SUBHEADERS: usize = 3;
+
 /// A record that is not empty.
+#[derive(Clone)]
 pub struct Record<'a> {
     /// Without the empty cells at its end.
     pub cells: Vec<Cow<'a, str>>,
@@ -35,20 +39,39 @@ pub struct Dialect<'a> {
     pub separator: u8,
     pub title: Vec<Record<'a>>,
     pub header: Option<Record<'a>>,
+    /// Further rows of the header, such as units.
+    pub subheaders: Vec<Record<'a>>,
     pub rows: Vec<Record<'a>>,
 }
 
+/// [`Format::Text`] stands for a file that need not be a table at all.
 pub fn sniff<'a>(text: &'a str, format: Format, options: &ReadOptions) -> Dialect<'a> {
-    let (separator, mut rows) = separate(text, if format == Format::Tsv { b'\t' } else { b',' });
-    let header = if options.header == Some(false) { None } else { find_header(&rows, options) };
-    let comments = || rows.iter().take_while(|row| row.is_remark()).count();
-    let title = rows.drain(..header.unwrap_or_else(comments)).collect();
-    let header = header.map(|_| rows.remove(0));
-    Dialect { separator, title, header, rows }
+    let usual = if format == Format::Tsv { b'\t' } else { b',' };
+    // A model's separator yields to a file that has none of it.
+    let is_used =
+        |&separator: &char| !options.remembered.separator || text.lines().take(2).all(|line| line.contains(separator));
+    let (separator, rows) = match options.separator.filter(is_used).and_then(|stated| u8::try_from(stated).ok()) {
+        Some(separator) => (separator, records(text, separator)),
+        None => separate(text, usual, options),
+    };
+    if format == Format::Text && rows.iter().all(|row| row.width == 1) && needs_table(options, &rows) {
+        let spaced = records(text, b' ');
+        if spaced.first().is_some_and(|first| first.cells.len() > 1) {
+            return Dialect::new(b' ', spaced, options);
+        }
+    }
+    Dialect::new(separator, rows, options)
+}
+
+/// Whether the options ask for columns that prose would not have.
+fn needs_table(options: &ReadOptions, rows: &[Record]) -> bool {
+    let first_words = || rows.iter().take(1).flat_map(|row| row.cells[0].split(' ')).take(SAMPLE_ROWS);
+    let has_header = options.tokens.is_none() && first_words().any(|word| options.mentions(word));
+    options.names_columns() || options.observed.len() > 1 && options.remembered.observed || has_header
 }
 
 fn records(text: &str, separator: u8) -> Vec<Record<'_>> {
-    let (mut splitter, mut records) = (Splitter::new(text, separator, 1), Vec::new());
+    let (mut splitter, mut records) = (Splitter::new(text, separator, 1, true), Vec::new());
     while records.len() < SAMPLE_ROWS {
         let (line, mut cells) = (splitter.line, Vec::new());
         // A malformed record ends the sample; reading the file proper reports it.
@@ -70,7 +93,7 @@ fn commonest(sizes: impl Iterator<Item = usize>) -> (usize, usize) {
 }
 
 /// The separator that gives most records the same number of cells, and those records.
-fn separate(text: &str, usual: u8) -> (u8, Vec<Record<'_>>) {
+fn separate<'a>(text: &'a str, usual: u8, options: &ReadOptions) -> (u8, Vec<Record<'a>>) {
     let lines = || text.lines().map(str::trim).filter(|line| !line.is_empty()).take(SAMPLE_ROWS);
     // One name over numbers such as `1,5` is a single column with decimal commas.
     let is_one_column = lines().next().is_some_and(|name| is_text(name) && !name.contains([',', '\t', '|']))
@@ -86,7 +109,17 @@ fn separate(text: &str, usual: u8) -> (u8, Vec<Record<'_>>) {
     };
     let tried = present.map(|&separator| (separator, records(text, separator)));
     let best = tried.filter(|(_, records)| agreement(records) > 0).max_by_key(|(_, records)| agreement(records));
-    best.unwrap_or_else(|| (usual, records(text, usual)))
+    // One name directly over lists of words, such as `A|B`, is a single column too.
+    let is_cell_content = |(separator, records): &(u8, Vec<Record>)| match &records[..] {
+        [name, below, ..] if name.width == 1 && ![usual, b'\t'].contains(separator) => {
+            let is_bare_word = !name.cells[0].contains([' ', '=', '#']) && below.line == name.line + 1;
+            let are_words = || !records.iter().flat_map(|record| &record.cells).any(|cell| is_value(cell));
+            let names_below = below.cells.iter().any(|cell| options.mentions(cell));
+            options.mentions(&name.cells[0]) || is_bare_word && are_words() && !names_below
+        }
+        _ => false,
+    };
+    best.filter(|best| !is_cell_content(best)).unwrap_or_else(|| (usual, records(text, usual)))
 }
 
 fn column<'a>(rows: &'a [Record], index: usize) -> impl Iterator<Item = &'a str> + Clone {
@@ -94,7 +127,7 @@ fn column<'a>(rows: &'a [Record], index: usize) -> impl Iterator<Item = &'a str>
 }
 
 fn is_value(cell: &str) -> bool {
-    is_number(cell) || time::parse(cell).is_some()
+    is_number(cell) || time::is_date(cell)
 }
 
 /// Whether a word of the row stands over a column of numbers or dates.
@@ -136,7 +169,12 @@ fn find_header(rows: &[Record], options: &ReadOptions) -> Option<usize> {
     let is_wordy = |&index: &usize| !rows[index].cells.iter().any(|cell| is_value(cell));
     let passes = |test: fn(&Record, &[Record]) -> bool| move |&index: &usize| test(&rows[index], &rows[index + 1..]);
 
-    let could_head = |&index: &usize| index <= first_full.unwrap_or(0) || follows_gap(&index) || is_wordy(&(index - 1));
+    let could_head = |&index: &usize| match index.checked_sub(1) {
+        Some(above) if index > first_full.unwrap_or(0) => {
+            follows_gap(&index) || is_wordy(&above) && rows[index].cells.len() > 1
+        }
+        _ => true,
+    };
     let mentions = |&index: &usize| rows[index].cells.iter().take(100).filter(|cell| options.mentions(cell)).count();
     (top().rev().filter(could_head).max_by_key(mentions).filter(|index| mentions(index) > 0))
         .or_else(|| first_full.filter(passes(heads_values)))
@@ -148,19 +186,73 @@ fn find_header(rows: &[Record], options: &ReadOptions) -> Option<usize> {
         .or_else(|| top().next().filter(|_| options.header == Some(true)))
 }
 
-impl Dialect<'_> {
+/// How many rows under a header say more about its columns. Such a row has no value where the table has values.
+fn count_subheaders(rows: &[Record], options: &ReadOptions) -> usize {
+    let count =
+        rows.iter().take(MAX_SUBHEADERS + 1).take_while(|row| !row.cells.iter().any(|cell| is_value(cell))).count();
+    let (candidates, below) = rows.split_at(count);
+    let Some(first) = below.first().filter(|_| count <= MAX_SUBHEADERS) else { return 0 };
+    let values = first.cells.iter().filter(|cell| is_value(cell)).count();
+    let wants_symbols = options.observed.iter().any(|request| request.kind == Kind::Symbols);
+    let is_unit = |cell: &Cow<str>| cell.starts_with(['(', '[']) && cell.ends_with([')', ']']);
+    // Over a single column of values, a word may as well be a symbol or a mistake.
+    let is_subheader =
+        |row: &&Record| heads_values(row, below) && (values > 1 || !wants_symbols && row.cells.iter().any(is_unit));
+    candidates.iter().take_while(is_subheader).count()
+}
+
+/// Whether the rows start as ChromHMM's do: a cell type and a chromosome, the marks, and then only 0, 1 and 2.
+fn is_chromhmm(separator: u8, rows: &[Record]) -> bool {
+    let [title, marks, calls @ ..] = rows else { return false };
+    separator == b'\t'
+        && title.cells.len() == 2
+        && is_text(&title.cells[0])
+        && marks.cells.iter().all(|mark| is_text(mark))
+        && marks.line == title.line + 1
+        && !calls.is_empty()
+        && calls.iter().flat_map(|row| &row.cells).all(|cell| matches!(cell.as_ref(), "0" | "1" | "2"))
+}
+
+impl<'a> Dialect<'a> {
+    fn new(separator: u8, mut rows: Vec<Record<'a>>, options: &ReadOptions) -> Self {
+        let header = match options.header {
+            Some(false) => None,
+            _ if is_chromhmm(separator, &rows) => Some(1),
+            _ => find_header(&rows, options),
+        };
+        let comments = || rows.iter().take_while(|row| row.is_remark()).count();
+        let title = rows.drain(..header.unwrap_or_else(comments)).collect();
+        let header = header.map(|_| rows.remove(0));
+        let is_long = header.is_some() && options.layout != Some(Layout::Wide);
+        let subheaders = rows.drain(..if is_long { count_subheaders(&rows, options) } else { 0 }).collect();
+        Self { separator, title, header, subheaders, rows }
+    }
+
+    /// The chromosome, if this is a file of ChromHMM.
+    pub fn chromosome(&self) -> Option<String> {
+        let ([title], Some(marks)) = (&self.title[..], &self.header) else { return None };
+        let start: Vec<_> = [title, marks].into_iter().chain(&self.rows).cloned().collect();
+        is_chromhmm(self.separator, &start).then(|| title.cells[1].to_string())
+    }
+
     /// Whether a file that could be plain text is a table. `is_txt` says that its extension is that of text.
     pub fn is_convincing(&self, options: &ReadOptions, is_txt: bool) -> bool {
         let cells = || self.rows.iter().flat_map(|row| &row.cells);
         let Some(first) = self.header.as_ref().or(self.rows.first()).filter(|first| first.width > 1) else {
             return false;
         };
+        let has_separator = options.separator == Some(self.separator.into());
+        if has_separator || self.separator == b' ' || options.names_columns() {
+            return true;
+        }
         let is_regular = self.rows.iter().all(|row| row.width == first.width);
         let is_wide = options.layout == Some(Layout::Wide);
         if self.header.is_none() {
             let wants_numbers = options.observed.iter().any(|request| request.kind == Kind::Numbers);
             let are_numbers = !cells().any(|cell| is_text(cell));
-            return is_wide || is_regular && are_numbers && (self.separator != b'\t' || wants_numbers);
+            return is_wide
+                || options.observed.len() > 1
+                || is_regular && are_numbers && (self.separator != b'\t' || wants_numbers);
         }
         let has_phrases = first.cells.iter().chain(cells()).any(|cell| cell.contains(' '));
         let looks_it = heads_values(first, &self.rows) && (self.separator == b'\t' || !has_phrases || !is_txt)

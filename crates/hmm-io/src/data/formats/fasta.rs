@@ -22,7 +22,7 @@ fn is_residues(line: &str) -> bool {
     !line.starts_with(['>', ';'])
 }
 
-pub fn open(text: &str) -> Result<Opened<'_>> {
+pub fn open(text: &str) -> Result<Opened> {
     let mut content = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty() && !line.starts_with(';'));
     if let Some((_, line)) = content.next().filter(|(first, _)| is_residues(first)) {
         return Err(Fault::new("a FASTA record must start with >; plain letters need --format text").on_line(line));

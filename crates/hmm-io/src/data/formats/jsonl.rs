@@ -13,6 +13,7 @@ use crate::data::chunks::Chunk;
 use crate::data::error::{Fault, Result, quoted};
 use crate::data::head::{Head, SAMPLE_ROWS};
 use crate::data::plan::{Plan, Row};
+use crate::data::time::Moment;
 
 /// The key given to values that have none.
 const UNNAMED: &str = "x";
@@ -26,15 +27,50 @@ pub fn recognises(text: &str) -> bool {
         || text.starts_with(['{', '[']) && text.lines().next().is_some_and(|line| parse(line, 1).is_ok())
 }
 
-fn parse(content: &str, line: usize) -> Result<Value> {
-    // Python writes a missing number as NaN, which JSON lacks. Every other piece between quotes is outside strings.
-    let without_nan = |error| {
-        let pieces = content.split('"').enumerate();
-        let pieces: Vec<_> =
-            pieces.map(|(n, piece)| if n % 2 == 0 { piece.replace("NaN", "null") } else { piece.into() }).collect();
-        serde_json::from_str(&pieces.join("\"")).map_err(|_| error)
+/// The line with what JSON parsers refuse or round put in quotes: Python's `NaN` and `Infinity`, and long integers.
+fn with_quotes(content: &str) -> String {
+    const EXACT_DIGITS: usize = 18;
+    let mut respelled = String::new();
+    let mut rest = content;
+    while let Some(first) = rest.chars().next() {
+        let is_word = |c: char| c.is_ascii_alphanumeric() || "+-.".contains(c);
+        let length = match first {
+            '"' => string_length(rest),
+            _ if is_word(first) => rest.find(|c| !is_word(c)).unwrap_or(rest.len()),
+            _ => first.len_utf8(),
+        };
+        let (token, after) = rest.split_at(length);
+        let magnitude = token.trim_start_matches('-');
+        let is_long = magnitude.len() > EXACT_DIGITS && magnitude.bytes().all(|byte| byte.is_ascii_digit());
+        match magnitude {
+            "NaN" => respelled.push_str("null"),
+            _ if is_long || magnitude == "Infinity" => respelled.extend(["\"", token, "\""]),
+            _ => respelled.push_str(token),
+        }
+        rest = after;
+    }
+    respelled
+}
+
+/// The length of the string that the text starts with, quotes included.
+fn string_length(text: &str) -> usize {
+    let mut is_escaped = false;
+    for (index, byte) in text.bytes().enumerate().skip(1) {
+        if byte == b'"' && !is_escaped {
+            return index + 1;
+        }
+        is_escaped = byte == b'\\' && !is_escaped;
+    }
+    text.len()
+}
+
+pub fn parse(content: &str, line: usize) -> Result<Value> {
+    let is_rounded = |value: &Value| value.is_f64() && value.as_f64().is_some_and(|x| x.abs() >= i64::MAX as f64);
+    let parsed = match serde_json::from_str(content) {
+        Ok(Value::Object(object)) if object.values().any(is_rounded) => serde_json::from_str(&with_quotes(content)),
+        parsed => parsed.or_else(|error| serde_json::from_str(&with_quotes(content)).map_err(|_| error)),
     };
-    serde_json::from_str(content).or_else(without_nan).map_err(|error: serde_json::Error| {
+    parsed.map_err(|error: serde_json::Error| {
         let cause = error.to_string().replace("line 1 column", "character");
         Fault::new(format_args!("the line is not one JSON value: {cause}")).on_line(line)
     })
@@ -59,20 +95,23 @@ fn visit<'a>(members: &[(&str, &'a Value)], step: usize, mut each: impl FnMut(&s
         match value.as_array().map(|steps| steps.get(step).unwrap_or(&Value::Null)) {
             Some(Value::Array(vector)) => vector.iter().zip(0..).for_each(|(cell, n)| each(&format!("{key}{n}"), cell)),
             Some(Value::Object(object)) => object.iter().for_each(|(key, cell)| each(key, cell)),
+            Some(Value::Null) => {}
             element => each(key, element.unwrap_or(value)),
         }
     }
 }
 
-pub fn open(text: &str) -> Result<Opened<'_>> {
+pub fn open(text: &str) -> Result<Opened> {
     let (mut columns, mut head) = (JsonLines::default(), Head::named(Format::Jsonl, "JSON Lines", Vec::new()));
+    let mut sample = Vec::new();
     for (content, line) in content_lines(text, 1).take(SAMPLE_ROWS) {
         let value = parse(content, line)?;
         let members = members(&value);
         let steps = members.iter().filter_map(|(_, value)| Some(value.as_array()?.len())).max();
         head.sequence_per_line |= steps.is_some();
-        head.named = value.is_object() || value[0].is_object() || head.named && steps == Some(0);
-        for step in 0..steps.unwrap_or(1).min(SAMPLE_ROWS.saturating_sub(head.sample.len()).max(1)) {
+        let first = value.as_array().map_or(Some(&value), |steps| steps.iter().find(|step| !step.is_null()));
+        head.named = first.map_or(head.named, Value::is_object);
+        for step in 0..steps.unwrap_or(1).min(SAMPLE_ROWS) {
             let mut row = Vec::new();
             visit(&members, step, |name, cell| {
                 let column = *columns.0.entry(name.to_owned()).or_insert_with(|| {
@@ -83,12 +122,15 @@ pub fn open(text: &str) -> Result<Opened<'_>> {
                 row[column] = cell_text(cell).into_owned().into();
             });
             limits::check("columns", head.names.len(), limits::MAX_COLUMNS).map_err(Fault::new)?;
-            head.sample.push(row);
+            if sample.len() < SAMPLE_ROWS {
+                sample.push(row);
+            }
         }
     }
     if head.names.is_empty() {
         return Err(Fault::no_observations());
     }
+    head.set_sample(&sample);
     if !head.named {
         head.customary = (0..head.names.len()).collect();
     }
@@ -118,6 +160,10 @@ impl Row for Cells<'_> {
     fn number(&self, column: usize) -> Option<f64> {
         self.0[column].as_f64().or(self.0[column].as_bool().map(f64::from))
     }
+
+    fn moment(&self, column: usize) -> Option<Moment> {
+        self.0[column].as_i64().map(Moment::of_integer).or_else(|| Moment::of_float(self.0[column].as_f64()?))
+    }
 }
 
 impl JsonLines {
@@ -126,8 +172,14 @@ impl JsonLines {
         let mut first = None;
         for &(key, value) in members {
             let Some(array) = value.as_array() else { continue };
-            let mut is_used = false;
-            visit(&[(key, value)], 0, |name, _| is_used |= self.0.get(name).is_some_and(|&column| used[column]));
+            let feeds = |name: &str| self.0.get(name).is_some_and(|&column| used[column]);
+            let mut is_used = members.len() == 1 || feeds(key);
+            for step in 0..array.len() {
+                if is_used {
+                    break;
+                }
+                visit(&[(key, value)], step, |name, _| is_used |= feeds(name));
+            }
             if is_used
                 && let (other, steps) = *first.get_or_insert((key, array.len()))
                 && steps != array.len()
@@ -157,6 +209,10 @@ impl JsonLines {
             });
             if is_odd {
                 return Err(Fault::new("the line has another shape than the first lines"));
+            }
+            if let Some((_, column)) = plan.fields.iter().find(|(_, column)| row.0[*column].is_object()) {
+                let cause = "the cell is an object; write one row a line, as pandas does with orient=\"records\"";
+                return Err(Fault::new(cause).in_column(&plan.names[*column]));
             }
             plan.push(&row, line, block)?;
         }

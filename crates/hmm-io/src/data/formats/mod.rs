@@ -1,11 +1,14 @@
 //! The formats, and the choice between them. Each describes its file as a [`Head`] and turns the rest into blocks.
 
+mod bed;
 mod conllu;
 mod dialect;
 mod fasta;
+mod json_array;
 mod jsonl;
 mod npy;
 mod parquet;
+mod parquet_column;
 mod split;
 mod table;
 mod text;
@@ -14,6 +17,7 @@ use std::io::BufRead;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
+pub use self::split::split_record;
 use super::assemble::Assembler;
 use super::block::Block;
 use super::chunks::{self, Chunk, Chunker};
@@ -34,7 +38,7 @@ pub trait Syntax: Send + Sync {
     }
 }
 
-type Opened<'a> = (Head<'a>, Box<dyn Syntax>);
+type Opened = (Head, Box<dyn Syntax>);
 
 /// Turns the chunks of one file into blocks.
 pub struct Parser {
@@ -53,6 +57,7 @@ impl Parser {
 
 /// Reads one file into the assembler.
 pub fn read(path: &Path, options: &ReadOptions, assembler: &mut Assembler) -> Result<()> {
+    let rows_before = assembler.rows();
     let mut stream = input::open(path)?;
     match declared(path, &mut stream, options)? {
         Some(Format::Npy) => binary(|| npy::read(path, stream, options, assembler))?,
@@ -60,14 +65,36 @@ pub fn read(path: &Path, options: &ReadOptions, assembler: &mut Assembler) -> Re
         format => {
             let mut chunker = Chunker::new(stream, options.encoding.as_deref(), false)?;
             while chunker.fill()? && chunker.peek()?.trim().is_empty() {}
-            let (head, syntax) = open(&mut chunker, format, options)?;
-            let skipped_bytes = head.skipped_bytes;
-            let parser = Parser { plan: assembler.begin_file(path, head, options)?, syntax };
-            chunker.take(skipped_bytes);
-            chunks::parse_all(chunker, &parser, |block| assembler.push(block))?;
+            if matches!(format, None | Some(Format::Jsonl)) && json_array::recognises(chunker.peek()?, path) {
+                chunker.filter(|text| Box::new(json_array::Elements::new(text)));
+                chunker.fill()?;
+                read_lines(path, chunker, Some(Format::Jsonl), true, options, assembler)
+                    .map_err(Fault::counting_rows)?;
+            } else {
+                read_lines(path, chunker, format, false, options, assembler)?;
+            }
         }
     }
-    assembler.end_file()
+    if assembler.rows() == rows_before { Err(Fault::no_observations()) } else { Ok(()) }
+}
+
+fn read_lines(
+    path: &Path,
+    mut chunker: Chunker,
+    format: Option<Format>,
+    is_array: bool,
+    options: &ReadOptions,
+    assembler: &mut Assembler,
+) -> Result<()> {
+    let (mut head, syntax) = open(&mut chunker, format, options)?;
+    if is_array {
+        head.is_array = true;
+        head.description = "JSON array".into();
+    }
+    let parser = Parser { plan: assembler.begin(Some(path), &mut head, options)?, syntax };
+    chunker.take(head.skipped_bytes);
+    drop(head);
+    chunks::parse_all(chunker, &parser, |block| assembler.push(block))
 }
 
 /// Runs the reader of a binary format, whose library may assert what a damaged file does not honour.
@@ -86,7 +113,7 @@ pub fn declared(path: &Path, stream: &mut Stream, options: &ReadOptions) -> Resu
 }
 
 /// Works out how to read a file of lines from its first ones.
-pub fn open<'a>(chunker: &'a mut Chunker, declared: Option<Format>, options: &ReadOptions) -> Result<Opened<'a>> {
+pub fn open(chunker: &mut Chunker, declared: Option<Format>, options: &ReadOptions) -> Result<Opened> {
     let is_wide = options.layout == Some(Layout::Wide);
     let start = chunker.peek()?.trim_start();
     let format = match declared {
@@ -94,9 +121,10 @@ pub fn open<'a>(chunker: &'a mut Chunker, declared: Option<Format>, options: &Re
         None if start.starts_with('>') => Some(Format::Fasta),
         None if jsonl::recognises(start) => Some(Format::Jsonl),
         None if conllu::recognises(start) => Some(Format::Conllu),
+        None | Some(Format::Text) if options.format.is_none() && bed::recognises(start) => Some(Format::BedGraph),
         declared => declared,
     };
-    if is_wide || matches!(format, Some(Format::Csv | Format::Tsv | Format::Jsonl)) {
+    if is_wide || options.names_columns() || !matches!(format, None | Some(Format::Text | Format::Fasta)) {
         chunker.fill_two_lines()?;
     }
     let (start, lines) = (chunker.peek()?, chunker.peek_lines()?);
@@ -104,13 +132,14 @@ pub fn open<'a>(chunker: &'a mut Chunker, declared: Option<Format>, options: &Re
         Some(Format::Fasta) => fasta::open(start),
         Some(Format::Conllu) => Ok(conllu::open(lines)),
         Some(Format::Jsonl) => jsonl::open(lines),
+        Some(format @ (Format::Bed | Format::BedGraph)) => bed::open(lines, format),
         Some(format @ (Format::Csv | Format::Tsv)) => table::open(dialect::sniff(lines, format, options), options),
         _ if options.format.is_some() || options.tokens.is_some() && !options.remembered.tokens => {
-            Ok(text::open(start, options))
+            text::open(start, options)
         }
-        _ => match dialect::sniff(lines, Format::Csv, options) {
+        _ => match dialect::sniff(lines, Format::Text, options) {
             table if table.is_convincing(options, declared.is_some()) => table::open(table, options),
-            _ => Ok(text::open(start, options)),
+            _ => text::open(start, options),
         },
     }
 }

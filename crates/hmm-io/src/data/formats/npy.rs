@@ -1,69 +1,90 @@
 //! NumPy arrays: steps, steps × columns, or sequences × steps × columns.
 
-use std::borrow::Cow;
 use std::io::{self, BufRead, Read};
 use std::path::Path;
 
 use hmm_core::{Store, limits};
-use npyz::{Deserialize, NpyFile, TypeRead};
+use npyz::{DType, NpyFile, TypeChar};
 
 use crate::data::assemble::Assembler;
 use crate::data::error::{Fault, Result};
 use crate::data::head::Head;
 use crate::data::input::Stream;
-use crate::data::plan::Row;
 use crate::data::rearrange::Order;
-use crate::data::records::number_text;
-use crate::data::{Format, Layout, ReadOptions};
+use crate::data::{Format, Layout, ReadOptions, Typed};
 
-const BLOCK_VALUES: usize = 1 << 16;
+const BLOCK_VALUES: usize = 1 << 15;
+/// The fewest rows in a block, which repay the making of its columns.
+const BLOCK_ROWS: usize = 32;
 
-/// Appends so many values of the array to a list.
-type Values = Box<dyn FnMut(usize, &mut Vec<f64>) -> io::Result<()>>;
+/// Appends so many values of the array to a list, each as 64 bits.
+type Values = Box<dyn FnMut(usize, &mut Vec<i64>) -> io::Result<()>>;
 
-struct Numbers<'a>(&'a [f64]);
+/// What those bits are.
+#[derive(Clone, Copy)]
+enum Element {
+    Float,
+    Integer,
+    Unsigned,
+    /// An integer of which the least is NaT.
+    Time,
+}
 
-impl Row for Numbers<'_> {
-    fn width(&self) -> usize {
-        self.0.len()
-    }
-
-    fn text(&self, column: usize) -> Cow<'_, str> {
-        number_text(self.0[column])
-    }
-
-    fn number(&self, column: usize) -> Option<f64> {
-        Some(self.0[column])
+impl Element {
+    fn column(self, bits: impl Iterator<Item = i64>) -> Typed {
+        match self {
+            Self::Float => Typed::Floats(bits.map(|bits| f64::from_bits(bits as u64)).collect()),
+            Self::Integer => Typed::Integers(bits.collect()),
+            Self::Unsigned => {
+                Typed::Decimals { digits: bits.map(|bits| Some((bits as u64).into())).collect(), scale: 0 }
+            }
+            Self::Time => Typed::Decimals {
+                digits: bits.map(|bits| (bits != i64::MIN).then_some(bits.into())).collect(),
+                scale: 0,
+            },
+        }
     }
 }
 
-fn values(file: NpyFile<Stream>) -> Result<Values> {
-    /// The reader, if the array holds `T`s.
-    fn of<T: Deserialize + 'static>(
-        file: NpyFile<Stream>,
-        widen: impl Fn(T) -> f64 + 'static,
-    ) -> Result<Values, Box<NpyFile<Stream>>> {
-        let Ok(decoder) = T::reader(&file.dtype()) else { return Err(file.into()) };
-        let (mut stream, mut bytes) = (file.into_inner(), Vec::new());
-        Ok(Box::new(move |count, out| {
-            bytes.resize(count * size_of::<T>(), 0);
-            stream.read_exact(&mut bytes)?;
-            let mut decoded = bytes.chunks_exact(size_of::<T>()).map(|bytes| decoder.read_one(bytes));
-            decoded.try_for_each(|value| value.map(|x| out.push(widen(x))))
-        }))
+fn values(file: NpyFile<Stream>) -> Result<(Values, Element)> {
+    /// Reads elements of `SIZE` bytes, which `widen` gets in little-endian order.
+    fn of<const SIZE: usize>(
+        mut stream: Stream,
+        is_big_endian: bool,
+        widen: impl Fn([u8; SIZE]) -> i64 + 'static,
+    ) -> Values {
+        let mut elements = Vec::new();
+        Box::new(move |count, out| {
+            elements.resize(count, [0; SIZE]);
+            stream.read_exact(elements.as_flattened_mut())?;
+            if is_big_endian {
+                elements.iter_mut().for_each(|element| element.reverse());
+            }
+            out.extend(elements.iter().map(|&element| widen(element)));
+            Ok(())
+        })
     }
-    of(file, |x: f64| x)
-        .or_else(|file| of::<f32>(*file, f64::from))
-        .or_else(|file| of(*file, |x: i64| x as f64))
-        .or_else(|file| of::<i32>(*file, f64::from))
-        .or_else(|file| of::<i16>(*file, f64::from))
-        .or_else(|file| of::<i8>(*file, f64::from))
-        .or_else(|file| of(*file, |x: u64| x as f64))
-        .or_else(|file| of::<u32>(*file, f64::from))
-        .or_else(|file| of::<u16>(*file, f64::from))
-        .or_else(|file| of::<u8>(*file, f64::from))
-        .or_else(|file| of::<bool>(*file, f64::from))
-        .map_err(|file| Fault::new(format_args!("the array holds {}, not plain numbers", file.dtype().descr())))
+    let dtype = file.dtype();
+    let refusal = || Fault::new(format_args!("the array holds {}, not plain numbers", dtype.descr()));
+    let DType::Plain(plain) = &dtype else { return Err(refusal()) };
+    let big = plain.endianness() == npyz::Endianness::Big;
+    let stream = file.into_inner();
+    let bits = |value: f64| value.to_bits() as i64;
+    Ok(match (plain.type_char(), plain.size_field()) {
+        (TypeChar::Float, 8) => (of(stream, big, i64::from_le_bytes), Element::Float),
+        (TypeChar::Float, 4) => (of(stream, big, move |x| bits(f32::from_le_bytes(x).into())), Element::Float),
+        (TypeChar::Float, 2) => (of(stream, big, move |x| bits(half::f16::from_le_bytes(x).into())), Element::Float),
+        (TypeChar::Int, 8) => (of(stream, big, i64::from_le_bytes), Element::Integer),
+        (TypeChar::Int, 4) => (of(stream, big, |x| i32::from_le_bytes(x).into()), Element::Integer),
+        (TypeChar::Int, 2) => (of(stream, big, |x| i16::from_le_bytes(x).into()), Element::Integer),
+        (TypeChar::Int, 1) => (of(stream, big, |x| i8::from_le_bytes(x).into()), Element::Integer),
+        (TypeChar::Uint, 8) => (of(stream, big, i64::from_le_bytes), Element::Unsigned),
+        (TypeChar::Uint, 4) => (of(stream, big, |x| u32::from_le_bytes(x).into()), Element::Integer),
+        (TypeChar::Uint, 2) => (of(stream, big, |x| u16::from_le_bytes(x).into()), Element::Integer),
+        (TypeChar::Uint | TypeChar::Bool, 1) => (of(stream, big, |[x]| x.into()), Element::Integer),
+        (TypeChar::DateTime | TypeChar::TimeDelta, 8) => (of(stream, big, i64::from_le_bytes), Element::Time),
+        _ => return Err(refusal()),
+    })
 }
 
 /// The values of an array stored with its first index fastest, which must be read whole to be given row by row.
@@ -103,25 +124,34 @@ pub fn read(path: &Path, mut stream: Stream, options: &ReadOptions, assembler: &
         .checked_mul(steps)
         .and_then(|rows| rows.checked_mul(width))
         .ok_or(Fault::new("the shape is impossible"))?;
-    let mut values =
-        if file.order() == npyz::Order::Fortran { transposed(values(file)?, shape)? } else { values(file)? };
+    let is_transposed = file.order() == npyz::Order::Fortran;
+    let (mut values, element) = values(file)?;
+    if is_transposed {
+        values = transposed(values, shape)?;
+    }
 
     let mut head = Head::unnamed(Format::Npy, format!("NumPy array of shape {dimensions:?}"), width);
     head.customary = (0..width).collect();
     head.sequence_per_line = dimensions.len() == 3 || dimensions.len() == 2 && options.layout == Some(Layout::Wide);
-    let plan = assembler.begin_file(path, head, options)?;
-    let (rows, block_rows) = (sequences * steps, BLOCK_VALUES.div_ceil(width));
+    let plan = assembler.begin(Some(path), &mut head, options)?;
+    let (rows, block_rows) = (sequences * steps, BLOCK_VALUES.div_ceil(width).max(BLOCK_ROWS));
     let mut buffer = Vec::new();
     for first in (0..rows).step_by(block_rows) {
         let mut block = plan.block();
         buffer.clear();
         values(block_rows.min(rows - first) * width, &mut buffer)?;
-        for (cells, row) in buffer.chunks_exact(width).zip(first..) {
-            if plan.sequence_per_line && row % steps == 0 {
+        let count = buffer.len() / width;
+        let line_of = |row: usize| 1 + if plan.sequence_per_line { (first + row) / steps } else { first + row };
+        block.lines.mark(0, line_of(0));
+        if plan.sequence_per_line {
+            for row in (first.next_multiple_of(steps) - first..count).step_by(steps) {
+                block.rows = row;
                 block.begin("");
+                block.lines.mark(row, line_of(row));
             }
-            plan.push(&Numbers(cells), 1 + if plan.sequence_per_line { row / steps } else { row }, &mut block)?;
         }
+        let column = |column: usize| element.column(buffer.chunks_exact(width).map(|row| row[column]));
+        plan.push_columns((0..width).map(column).collect(), count, line_of, &mut block)?;
         assembler.push(block)?;
     }
     Ok(())

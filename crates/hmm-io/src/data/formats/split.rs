@@ -13,14 +13,16 @@ use crate::data::error::{Fault, Result};
 pub struct Splitter<'a> {
     text: &'a str,
     separator: u8,
+    /// Whether no more text follows.
+    is_whole: bool,
     /// Where the next record starts.
     pub offset: usize,
     pub line: usize,
 }
 
 impl<'a> Splitter<'a> {
-    pub fn new(text: &'a str, separator: u8, line: usize) -> Self {
-        Self { text, separator, offset: 0, line }
+    pub fn new(text: &'a str, separator: u8, line: usize, is_whole: bool) -> Self {
+        Self { text, separator, is_whole, offset: 0, line }
     }
 
     /// Puts the next record's cells in `cells`. False at the end, and before a quote that is not closed.
@@ -43,8 +45,8 @@ impl<'a> Splitter<'a> {
                     line += lines;
                     end
                 }
+                Some(Quoted::Open) if self.separator != b'\t' || !self.is_whole => return Ok(false),
                 // Tab-separated files are often written with no quoting at all, and `"` is then a plain character.
-                Some(Quoted::Open) if self.separator != b'\t' => return Ok(false),
                 Some(Quoted::Stray) if self.separator != b'\t' => {
                     return Err(Fault::new("text follows the closing quote of a cell").on_line(line));
                 }
@@ -71,14 +73,16 @@ impl<'a> Splitter<'a> {
             close = match bytes[close..] {
                 [b'"', b'"', ..] => find(bytes, close + 2, [b'"', b'\n']),
                 [b'"', ..] => break,
-                [b'\n', ..] if self.separator != b'\t' => {
-                    memchr(b'"', &bytes[close..]).map_or(bytes.len(), |i| close + i)
-                }
+                [b'\n', ..] => memchr(b'"', &bytes[close..]).map_or(bytes.len(), |i| close + i),
                 _ => return Quoted::Open,
             };
             is_plain = false;
+            if self.separator == b'\t' && spans_rows(&bytes[start..close]) {
+                return Quoted::Stray;
+            }
         }
-        let end = close + 1 + bytes[close + 1..].iter().take_while(|byte| matches!(byte, b' ' | b'\r')).count();
+        let is_padding = |&&byte: &&u8| byte == b'\r' || byte == b' ' && self.separator != b' ';
+        let end = close + 1 + bytes[close + 1..].iter().take_while(is_padding).count();
         let cell = &self.text[start..close];
         match bytes.get(end) {
             Some(&byte) if byte != self.separator && byte != b'\n' => Quoted::Stray,
@@ -89,6 +93,18 @@ impl<'a> Splitter<'a> {
             }
         }
     }
+}
+
+/// Whether what follows a quote in a tab-separated file is further rows, rather than a cell of several lines.
+fn spans_rows(quoted: &[u8]) -> bool {
+    memchr(b'\n', quoted).is_some() && (memchr(b'\t', quoted).is_some() || matches!(quoted, [b'\n' | b'\r', ..]))
+}
+
+/// The cells of one line of CSV.
+pub fn split_record(line: &str) -> Vec<String> {
+    let mut cells = Vec::new();
+    let is_record = Splitter::new(line, b',', 1, true).next(&mut cells).unwrap_or(false);
+    cells.into_iter().filter(|_| is_record).map(Cow::into_owned).collect()
 }
 
 enum Quoted<'a> {

@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 
-use super::dialect::Dialect;
+use itertools::Itertools;
+
+use super::dialect::{Dialect, Record};
 use super::split::Splitter;
 use super::{Opened, Syntax};
 use crate::data::block::{Block, Cells};
 use crate::data::chunks::Chunk;
 use crate::data::error::{Fault, Result, quoted};
-use crate::data::head::Head;
+use crate::data::head::{Head, check_width};
 use crate::data::plan::Plan;
 use crate::data::{BlankLines, Format, Layout, ReadOptions};
 
@@ -18,13 +20,16 @@ struct Table {
     blank_lines: Option<BlankLines>,
 }
 
-pub fn open<'a>(dialect: Dialect<'a>, options: &ReadOptions) -> Result<Opened<'a>> {
-    let Dialect { separator, title, header, rows } = dialect;
+pub fn open(dialect: Dialect, options: &ReadOptions) -> Result<Opened> {
+    let chromosome = dialect.chromosome();
+    let Dialect { separator, title, header, subheaders, rows } = dialect;
     let (format, description) = match separator {
         b'\t' => (Format::Tsv, "table separated by tabs"),
         b';' => (Format::Csv, "table separated by semicolons"),
         b'|' => (Format::Csv, "table separated by bars"),
-        _ => (Format::Csv, "table separated by commas"),
+        b',' => (Format::Csv, "table separated by commas"),
+        b' ' => (Format::Csv, "table separated by spaces"),
+        _ => (Format::Csv, "table"),
     };
     let filled = rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
     let mut head = match (&header, rows.first()) {
@@ -38,6 +43,7 @@ pub fn open<'a>(dialect: Dialect<'a>, options: &ReadOptions) -> Result<Opened<'a
             if is_numbered && rows.len() > 2 && filled > header.width {
                 names.insert(0, String::new());
             }
+            name_from_subheaders(&mut names, &subheaders);
             Head::named(format, description, names)
         }
         (None, Some(first)) => {
@@ -52,12 +58,41 @@ pub fn open<'a>(dialect: Dialect<'a>, options: &ReadOptions) -> Result<Opened<'a
             return Err(Fault::new("the input has no observations, or a quote on its first line is left open"));
         }
     };
-    if let Some(first) = title.first() {
+    if chromosome.is_some() {
+        head.customary = (0..head.names.len()).collect();
+        head.chromosome = chromosome;
+    } else if let Some(first) = title.first() {
         head.notes.push(format!("the title above the table is skipped, from {} on", quoted(&first.cells.join(" "))));
     }
-    head.skipped_bytes = header.as_ref().or(title.last()).map_or(0, |record| record.end);
-    head.sample = rows.into_iter().map(|row| row.cells).collect();
+    if let Some(first) = subheaders.first() {
+        head.notes.push(format!(
+            "{} more row(s) of the header are skipped, from line {} on",
+            subheaders.len(),
+            first.line
+        ));
+    }
+    head.separator = (header.is_none() || separator == b' ').then_some(separator.into());
+    head.skipped_bytes = subheaders.last().or(header.as_ref()).or(title.last()).map_or(0, |record| record.end);
+    if options.layout != Some(Layout::Wide) {
+        check_width(head.names.len())?;
+    }
+    head.set_sample(&rows.into_iter().map(|row| row.cells).collect::<Vec<_>>());
     Ok((head, Box::new(Table { separator, has_header: header.is_some(), blank_lines: options.blank_lines })))
+}
+
+/// pandas writes each level of its columns' names as a row, and then a row with only the name of the index.
+fn name_from_subheaders(names: &mut [String], subheaders: &[Record]) {
+    for Record { cells, .. } in subheaders {
+        if let [index] = &cells[..] {
+            if names.len() > 1 {
+                names[0] = index.to_string();
+            }
+        } else if !names.iter().all_unique() {
+            for (name, level) in names.iter_mut().zip(cells).skip(1).filter(|(_, level)| !level.is_empty()) {
+                *name = format!("{name} {level}");
+            }
+        }
+    }
 }
 
 /// An empty row whose meaning depends on whether data follows it.
@@ -70,7 +105,7 @@ struct Held {
 
 impl Syntax for Table {
     fn parse(&self, text: &str, chunk: &Chunk, plan: &Plan, block: &mut Block) -> Result<()> {
-        let mut splitter = Splitter::new(text, self.separator, chunk.line);
+        let mut splitter = Splitter::new(text, self.separator, chunk.line, chunk.last);
         let (mut cells, mut held) = (Vec::new(), Vec::new());
         let could_be_missing = plan.observes_every_column();
         let (mut totals, mut last_line) = (Vec::new(), 0);
@@ -116,7 +151,7 @@ impl Syntax for Table {
 
 /// Whether the block has numbers, and rows before the last to add up.
 fn cells_are_sums(block: &Block) -> bool {
-    block.rows > 1 && matches!(block.columns[0], Cells::Numbers(_))
+    block.rows > 1 && matches!(block.columns[0], Cells::Numbers(..))
 }
 
 /// Settles the empty rows that turned out to lie before more data.

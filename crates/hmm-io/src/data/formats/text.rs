@@ -1,5 +1,7 @@
 //! Plain text: one sequence a line, or one value a line.
 
+use itertools::Itertools;
+
 use super::{Opened, Syntax};
 use crate::data::block::Block;
 use crate::data::cell::{composed, is_number, is_text};
@@ -7,9 +9,12 @@ use crate::data::chunks::{Chunk, last_character};
 use crate::data::error::{Fault, Result};
 use crate::data::head::{Head, SAMPLE_ROWS};
 use crate::data::plan::Plan;
-use crate::data::{BlankLines, Format, ReadOptions, Tokens};
+use crate::data::{BlankLines, Format, Kind, ReadOptions, Tokens, Typed};
 
-pub fn open<'a>(text: &'a str, options: &ReadOptions) -> Opened<'a> {
+/// Digits on a line of their own are taken for a sequence from this many up.
+const LONG_DIGITS: usize = 8;
+
+pub fn open(text: &str, options: &ReadOptions) -> Result<Opened> {
     let is_column = || text.lines().all(|line| line.split_whitespace().nth(1).is_none());
     let tokens = match options.tokens {
         None if is_column() => return open_column(text, options),
@@ -21,11 +26,21 @@ pub fn open<'a>(text: &'a str, options: &ReadOptions) -> Opened<'a> {
     if tokens == Tokens::Words {
         head.sample = sample(text);
     }
-    (head, Box::new(tokens))
+    Ok((head, Box::new(tokens)))
 }
 
-fn sample(text: &str) -> Vec<Vec<std::borrow::Cow<'_, str>>> {
-    text.split_whitespace().take(SAMPLE_ROWS).map(|word| vec![word.into()]).collect()
+fn sample(text: &str) -> Vec<Typed> {
+    vec![Typed::of_cells(text.split_whitespace().take(SAMPLE_ROWS))]
+}
+
+/// Whether each line is a long run of digits that hardly any other line has, which no one means as one symbol.
+fn are_digit_strings(text: &str) -> bool {
+    let lines: Vec<&str> = text.split_whitespace().take(SAMPLE_ROWS).collect();
+    let is_padded = |line: &&str| line.len() > LONG_DIGITS / 2 && line.starts_with('0');
+    let digits: usize = lines.iter().map(|line| line.len()).sum();
+    lines.iter().all(|line| line.bytes().all(|byte| byte.is_ascii_digit()))
+        && (digits >= LONG_DIGITS * lines.len() || lines.iter().any(is_padded))
+        && 2 * lines.iter().unique().count() > lines.len()
 }
 
 impl Syntax for Tokens {
@@ -62,7 +77,13 @@ impl Syntax for Tokens {
 /// One value a line.
 struct Column(BlankLines);
 
-fn open_column<'a>(text: &'a str, options: &ReadOptions) -> Opened<'a> {
+fn open_column(text: &str, options: &ReadOptions) -> Result<Opened> {
+    let wants_numbers = options.observed.iter().any(|request| request.kind == Kind::Numbers);
+    if !wants_numbers && !options.remembered.observed && options.header.is_none() && are_digit_strings(text) {
+        return Err(Fault::new(
+            "each line is a run of digits; pass --tokens chars if it is a sequence of them, or a --family of numbers if it is one number",
+        ));
+    }
     let (first, rest) = text.trim_start().split_once('\n').unwrap_or((text, ""));
     let (first, below) = (first.trim(), || rest.split_whitespace().take(SAMPLE_ROWS));
     let heads_numbers = || is_text(first) && below().any(is_number) && !below().any(is_text);
@@ -80,7 +101,7 @@ fn open_column<'a>(text: &'a str, options: &ReadOptions) -> Opened<'a> {
     if has_gaps && options.blank_lines.is_none() {
         head.notes.push("blank lines are read as the ends of sequences; --blank-lines says otherwise".into());
     }
-    (head, Box::new(Column(options.blank_lines.unwrap_or(BlankLines::Separator))))
+    Ok((head, Box::new(Column(options.blank_lines.unwrap_or(BlankLines::Separator)))))
 }
 
 impl Syntax for Column {

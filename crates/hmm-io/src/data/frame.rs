@@ -1,0 +1,89 @@
+//! Tables that are in memory already, such as those of pandas and polars. They are read by the rules of files.
+
+use super::assemble::{self, Assembler};
+use super::error::{Fault, Result};
+use super::head::{self, Head, SAMPLE_ROWS};
+use super::{DataError, Dataset, ReadOptions, Typed, choose};
+
+/// Gives the first so many rows of some columns.
+pub type Fetch<'a> = dyn Fn(&[usize], usize) -> Result<Vec<Typed>, DataError> + 'a;
+
+/// A table in memory. Of its cells, only a sample and the columns in use are fetched.
+pub struct Frame<'a> {
+    /// The names of its columns.
+    pub names: Vec<String>,
+    /// Whether someone chose those names, rather than their being numbered.
+    pub named: bool,
+    /// The columns that are observed only if they are asked for, such as an index.
+    pub index: Vec<usize>,
+    /// The number of rows.
+    pub rows: usize,
+    /// The lengths of the sequences that lie end to end in it, if no column tells them apart.
+    pub lengths: Option<&'a [usize]>,
+    /// Gives its cells.
+    pub fetch: &'a Fetch<'a>,
+}
+
+/// Reads a frame as one corpus. Unless columns are named, all but dates and the index are observed.
+pub fn read_frame(frame: &Frame, options: &ReadOptions) -> Result<Dataset, DataError> {
+    assemble::read(options, true, |assembler, options| frame.feed(assembler, options).map_err(Fault::counting_rows))
+}
+
+/// Where a model's columns are among those of an array, which are called `x0`, `x1`, …
+pub fn match_array(model_columns: &[String], width: usize) -> Result<Vec<usize>, DataError> {
+    let mut head = Head::unnamed(super::Format::Npy, "an array", width);
+    let mut options = ReadOptions::default();
+    options.remembered.observed = true;
+    Ok(choose::locate(&mut head, &options, model_columns)?)
+}
+
+impl Frame<'_> {
+    fn feed(&self, assembler: &mut Assembler, options: &ReadOptions) -> Result<()> {
+        head::check_width(self.names.len())?;
+        if self.rows == 0 || self.names.is_empty() {
+            return Err(Fault::no_observations());
+        }
+        let all: Vec<usize> = (0..self.names.len()).collect();
+        let mut head = Head::named(None, "a frame", self.names.clone());
+        head.named = self.named;
+        head.index.clone_from(&self.index);
+        head.sample = self.columns(&all, self.rows.min(SAMPLE_ROWS))?;
+        if options.observed.is_empty() || options.observed.iter().any(|request| request.columns.is_empty()) {
+            let is_data = |&column: &usize| !self.index.contains(&column) && !head.holds_dates(column);
+            head.customary = all.iter().copied().filter(is_data).collect();
+        }
+        let plan = assembler.begin(None, &mut head, options)?;
+
+        let mut columns = head.sample;
+        if self.rows > SAMPLE_ROWS {
+            let is_used = plan.used_columns();
+            let used: Vec<usize> = all.into_iter().filter(|&column| is_used[column]).collect();
+            for (whole, column) in self.columns(&used, self.rows)?.into_iter().zip(used) {
+                columns[column] = whole;
+            }
+        }
+        let mut block = plan.block();
+        if let Some(lengths) = self.lengths {
+            let total = lengths.iter().try_fold(0_usize, |total, &length| total.checked_add(length));
+            if plan.sequence.is_some() || total != Some(self.rows) || lengths.contains(&0) {
+                let cause = "lengths must be at least 1 and add up to the rows, and cannot go with a sequence column";
+                return Err(DataError::Options(cause.into()).into());
+            }
+            for length in lengths {
+                block.begin("");
+                block.rows += length;
+            }
+        }
+        block.lines.mark(0, 0);
+        plan.push_columns(columns, self.rows, |row| row, &mut block)?;
+        assembler.push_whole(block)
+    }
+
+    fn columns(&self, which: &[usize], rows: usize) -> Result<Vec<Typed>> {
+        let columns = (self.fetch)(which, rows)?;
+        if columns.len() != which.len() || columns.iter().any(|column| column.rows() != rows || !column.is_valid()) {
+            return Err(Fault::new("the frame did not give the cells that were asked for"));
+        }
+        Ok(columns)
+    }
+}

@@ -1,0 +1,169 @@
+//! What the gaps between times show, and the grid that follows from it.
+
+use foldhash::HashMap;
+use hmm_core::Store;
+use serde::{Deserialize, Serialize};
+
+use super::grid::seconds;
+use super::timetable::Timetable;
+use super::{DAY, Form, Grid, Moment, Unit};
+
+/// The least share of the gaps that the commonest must have, for it to be the step of a grid.
+const COMMONEST_SHARE: f64 = 0.4;
+/// A grid with this many different gaps would have over a hundred million holes.
+const MOST_GAPS: usize = 1 << 14;
+/// Repeated times are "many" above this share of the rows.
+const TIED_SHARE: f64 = 0.1;
+
+/// A summary of the times of some sequences. Those of a corpus's parts merge.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Survey {
+    rows: usize,
+    ties: usize,
+    /// How often each gap occurs, in ticks.
+    gaps: HashMap<i128, usize>,
+    has_fractions: bool,
+    /// When dates occur; `None` for numbers.
+    timetable: Option<Timetable>,
+}
+
+impl Survey {
+    /// The times are in rising order within sequences of these lengths.
+    pub(crate) fn of(times: &Store<Moment>, lengths: &Store<usize>) -> Self {
+        let mut survey = Self::default();
+        let mut times = times.iter();
+        for length in lengths.iter() {
+            survey.add(times.by_ref().take(length).filter(|time| time.is_known()));
+        }
+        survey
+    }
+
+    fn add(&mut self, times: impl Iterator<Item = Moment>) {
+        let mut previous: Option<Moment> = None;
+        // Most gaps equal the one before, so they are counted in runs.
+        let mut run = (0, 0);
+        for time in times {
+            self.rows += 1;
+            self.has_fractions |= time.fraction() != 0;
+            if time.form() != Form::Number {
+                self.timetable.get_or_insert_default().add(previous, time);
+            }
+            if let Some(previous) = previous {
+                let gap = time.ticks() - previous.ticks();
+                if gap != run.0 {
+                    self.count(run.0, run.1);
+                    run = (gap, 0);
+                }
+                run.1 += 1;
+            }
+            previous = Some(time);
+        }
+        self.count(run.0, run.1);
+    }
+
+    fn count(&mut self, gap: i128, times: usize) {
+        if gap == 0 {
+            self.ties += times;
+        } else if self.gaps.len() < MOST_GAPS {
+            *self.gaps.entry(gap).or_default() += times;
+        }
+    }
+
+    /// Takes in other sequences.
+    pub fn merge(&mut self, other: &Self) {
+        self.rows += other.rows;
+        self.ties += other.ties;
+        self.has_fractions |= other.has_fractions;
+        let mut gaps: Vec<_> = other.gaps.iter().collect();
+        gaps.sort_unstable();
+        for (&gap, &times) in gaps {
+            self.count(gap, times);
+        }
+        if let Some(timetable) = &other.timetable {
+            self.timetable.get_or_insert_default().merge(timetable);
+        }
+    }
+
+    /// How many rows have the time of the row before.
+    pub(crate) fn ties(&self) -> usize {
+        self.ties
+    }
+
+    pub(crate) fn has_many_ties(&self) -> bool {
+        self.ties > 1 && self.ties as f64 > TIED_SHARE * self.rows as f64
+    }
+
+    /// Whether any two rows of a sequence differ in time.
+    pub(crate) fn has_gaps(&self) -> bool {
+        !self.gaps.is_empty()
+    }
+
+    /// Whether any gap is other than one step of the grid.
+    pub(crate) fn may_have_holes(&self, grid: &Grid) -> bool {
+        let is_step = |&gap: &i128| seconds(gap) < 1.5 * grid.length() && grid.divides(seconds(gap));
+        grid.is_regular() && !(grid.is_dated() == self.timetable.is_some() && self.gaps.keys().all(is_step))
+    }
+
+    /// The grid of these times. If it is `forced`, as when the user says what a hole is, there is a step even for
+    /// irregular times, and every absent step is a hole.
+    pub fn grid(&self, forced: bool) -> Grid {
+        let mut gaps: Vec<(f64, usize)> = self.gaps.iter().map(|(&gap, &times)| (seconds(gap), times)).collect();
+        gaps.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
+        let total: usize = gaps.iter().map(|&(_, times)| times).sum();
+        // Gaps of four weeks or of thirty days would pass for months.
+        let all_are = |days: i64| total > 2 && gaps.iter().all(|&(gap, _)| gap % (days * DAY) as f64 == 0.0);
+        let units: &[Unit] = match self.timetable {
+            None => &[Unit::Number],
+            Some(_) if all_are(28) || all_are(30) => &[Unit::Days],
+            Some(_) => &[Unit::Months, Unit::Days, Unit::Seconds],
+        };
+        for &unit in units {
+            let Some((grid, times)) = self.commonest(&gaps, unit) else { continue };
+            let is_common = times as f64 >= COMMONEST_SHARE * total as f64 && gaps.len() < MOST_GAPS;
+            if is_common && gaps.iter().all(|&(gap, _)| grid.divides(gap)) {
+                return match self.timetable.as_ref().filter(|_| !forced && times < total) {
+                    Some(timetable) => timetable.close(grid, 1.0 - times as f64 / total as f64),
+                    None => grid,
+                };
+            }
+        }
+        let mut below = 0;
+        let median = gaps.iter().find(|&&(_, times)| {
+            below += times;
+            2 * below >= total
+        });
+        match median.filter(|_| forced) {
+            Some(&(gap, _)) if self.timetable.is_some() => Grid { step: gap, unit: Unit::Seconds, ..Grid::default() },
+            Some(&(gap, _)) => Grid { step: rounded(gap), unit: Unit::Number, ..Grid::default() },
+            None => Grid::default(),
+        }
+    }
+
+    /// The grid whose step is the commonest of the sorted gaps, the shortest in a tie, and how often that occurs.
+    fn commonest(&self, mut gaps: &[(f64, usize)], unit: Unit) -> Option<(Grid, usize)> {
+        let is_rounded = unit == Unit::Number && self.has_fractions;
+        let mut best: Option<(f64, usize)> = None;
+        while let Some(&(shortest, _)) = gaps.first() {
+            let slack = if is_rounded { 1e-3 * shortest } else { 2.0 * unit.slack(shortest) };
+            let (alike, rest) = gaps.split_at(gaps.partition_point(|&(gap, _)| gap <= shortest + slack));
+            let times: usize = alike.iter().map(|&(_, times)| times).sum();
+            if best.is_none_or(|(_, most)| times > most) {
+                let excess: f64 = alike.iter().map(|&(gap, times)| (gap - shortest) * times as f64).sum();
+                best = Some((shortest + excess / times as f64, times));
+            }
+            gaps = rest;
+        }
+        let (length, times) = best?;
+        let step = match unit {
+            Unit::Days | Unit::Months => (length / unit.length()).round(),
+            _ if is_rounded => rounded(length),
+            _ => length,
+        };
+        (step > 0.0).then_some((Grid { step, unit, ..Grid::default() }, times))
+    }
+}
+
+/// To nine significant digits, which turns 0.10000000000000003 back into 0.1.
+fn rounded(value: f64) -> f64 {
+    format!("{value:.8e}").parse().unwrap_or(value)
+}

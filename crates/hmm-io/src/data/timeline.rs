@@ -1,0 +1,289 @@
+//! What a column of times does to the rows: their order, and the holes between them.
+
+use hmm_core::{Store, limits};
+use itertools::Itertools;
+
+use super::error::{Fault, Result, Retry};
+use super::origin::Origin;
+use super::rearrange::Order;
+use super::steps::{HOLES_PER_ROW, MAX_ADDED_STEPS, Placement, Steps};
+use super::time::order::{self, Direction, Forms};
+use super::time::{Form, Grid, Moment, Reading, Survey};
+use super::{Gaps, ReadOptions, Spacing, Voice};
+
+/// Data for a fitted model may be a few rows, so it may always have this many holes.
+const FEW_HOLES: usize = 10_000;
+
+/// A column of times, with its rows in the order of their sequences.
+pub struct Timeline<'a> {
+    pub column: &'a str,
+    pub lengths: &'a Store<usize>,
+    pub origin: &'a Origin,
+    pub options: &'a ReadOptions,
+}
+
+/// What comes of the times.
+#[derive(Default)]
+pub struct Timed {
+    /// The order of the rows, counted as they stand now.
+    pub order: Order,
+    pub steps: Option<Steps>,
+    pub grid: Option<Grid>,
+    pub survey: Option<Survey>,
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+/// The times under one reading of their days and months, in rising order within each sequence.
+struct Sorted {
+    times: Store<Moment>,
+    order: Order,
+    survey: Survey,
+    /// `None` if time only orders the rows.
+    grid: Option<Grid>,
+    /// The number of holes, or the first row that is off the grid.
+    holes: Result<usize, usize>,
+}
+
+impl Sorted {
+    /// Lower for the likelier reading of some dates.
+    fn irregularity(&self) -> usize {
+        let is_regular = self.grid.as_ref().is_some_and(Grid::is_regular);
+        self.holes.ok().filter(|_| is_regular).unwrap_or(usize::MAX)
+    }
+}
+
+/// Whether holes are too many to fill without being told to.
+pub fn are_too_many(holes: usize, rows: usize, is_training: bool) -> bool {
+    holes > HOLES_PER_ROW * rows && (is_training || holes > FEW_HOLES)
+}
+
+/// The complaint about a time that is no whole number of steps after the one before.
+pub fn off_grid(grid: &Grid, voice: Voice) -> String {
+    format!(
+        "the model's step is {grid}, and this time is no whole number of steps after the one before; {} rounds it, and {} makes each row a step",
+        voice.setting("gaps", "missing"),
+        voice.setting("gaps", "ignore"),
+    )
+}
+
+impl Timeline<'_> {
+    fn refuse(&self, row: usize, cause: impl Into<String>) -> Fault {
+        self.origin.locate_cell(row, self.column).fault(cause)
+    }
+
+    /// Sorts the rows by times that the user has named, and finds the holes.
+    pub fn follow(&self, times: Store<Moment>) -> Result<Timed> {
+        let voice = self.options.voice;
+        let forms = Forms::of(&times);
+        if forms.has(Form::Number) && !forms.are_all(Form::Number) {
+            let is_number = |time: Moment| time.form() == Form::Number;
+            let other = times.iter().position(|time| time.is_known() && is_number(time) != is_number(times.get(0)));
+            return Err(self.refuse(other.unwrap_or(0), "some times are dates and some are numbers"));
+        }
+        let times = self.numbers_as_dates(times, forms)?;
+        let pattern = voice.option("time-format");
+        let mut timed = Timed::default();
+        let sorted = match *forms.readings() {
+            [Reading::MonthFirst] => self.sort(times)?,
+            [reading] => self.sort(read(&times, reading)?)?,
+            [_, other] => {
+                let day_first = self.sort(read(&times, other)?)?;
+                let month_first = self.sort(times)?;
+                if day_first.order != month_first.order {
+                    let cause = format!(
+                        "the dates' order depends on whether the day or the month is first; {pattern} says which"
+                    );
+                    return Err(self.refuse(0, cause));
+                }
+                let is_day_first = day_first.irregularity() < month_first.irregularity();
+                if day_first.irregularity() != month_first.irregularity() {
+                    let first = if is_day_first { "day" } else { "month" };
+                    timed.notes.push(format!(
+                        "the dates are read with the {first} first, which is the more regular; {pattern} chooses"
+                    ));
+                }
+                if is_day_first { day_first } else { month_first }
+            }
+            _ => {
+                return Err(self.refuse(0, "some dates have the day first and some the month; write them as 2024-01-31"));
+            }
+        };
+        if let Some(grid) = &sorted.grid {
+            self.check_ties(&sorted, &mut timed)?;
+            timed.steps = self.fill(&sorted, grid, &mut timed.notes)?;
+        }
+        timed.order = sorted.order;
+        timed.grid = sorted.grid;
+        timed.survey = matches!(self.options.spacing, Spacing::Surveyed).then_some(sorted.survey);
+        Ok(timed)
+    }
+
+    /// Numbers such as 20240131, or seconds since 1970, have weekends and months as dates do.
+    fn numbers_as_dates(&self, times: Store<Moment>, forms: Forms) -> Result<Store<Moment>> {
+        let stays_numeric = matches!(&self.options.spacing, Spacing::Known(grid) if !grid.is_dated());
+        if !forms.are_all(Form::Number) || stays_numeric || !times.iter().all(|time| time.as_date().is_some()) {
+            return Ok(times);
+        }
+        Ok(Store::collect(times.iter().filter_map(Moment::as_date))?)
+    }
+
+    fn sort(&self, mut times: Store<Moment>) -> Result<Sorted> {
+        let voice = self.options.voice;
+        let direction = Direction::of(&times, self.lengths);
+        if let Some(row) = direction.first_wrapped {
+            let cause = format!(
+                "the time starts again, like a clock without its date or a date without its year; name both columns, as in {}",
+                voice.setting("time", "date,clock")
+            );
+            return Err(self.refuse(row, cause));
+        }
+        if direction.is_shuffled && order::follow_years_first(&times, self.lengths) {
+            let cause = format!(
+                "the dates are in order only if the year is first; {} says which part it is",
+                voice.option("time-format")
+            );
+            return Err(self.refuse(direction.first_back.unwrap_or(0), cause));
+        }
+        let mut order = Order::default();
+        if direction.first_back.is_some() {
+            order = Order::new(order::sort(&times, self.lengths, &direction)?);
+            times = order.arrange(times)?;
+        }
+
+        let is_stated = self.options.gaps.is_some();
+        let is_only_order = matches!(self.options.spacing, Spacing::Unknown) && !is_stated;
+        if is_only_order || self.options.gaps == Some(Gaps::Ignore) {
+            return Ok(Sorted { times, order, survey: Survey::default(), grid: None, holes: Ok(0) });
+        }
+        let survey = Survey::of(&times, self.lengths);
+        let grid = match &self.options.spacing {
+            Spacing::Known(grid) if !is_stated => grid.clone(),
+            Spacing::Known(grid) if grid.is_regular() => grid.always_open(),
+            _ => survey.grid(is_stated),
+        };
+        let holes = if survey.may_have_holes(&grid) { self.count_holes(&times, &grid) } else { Ok(0) };
+        Ok(Sorted { times, order, survey, grid: Some(grid), holes })
+    }
+
+    /// The holes before each row; `None` if it is off the grid.
+    fn holes<'a>(&'a self, times: &'a Store<Moment>, grid: &'a Grid) -> impl Iterator<Item = Option<usize>> + 'a {
+        let rounds = self.options.gaps.is_some();
+        let are_first = self.lengths.iter().flat_map(|length| (0..length).map(|step| step == 0));
+        let mut previous = Moment::UNKNOWN;
+        times.iter().zip(are_first).map(move |(time, is_first)| {
+            let earlier = std::mem::replace(&mut previous, time);
+            if is_first || !time.is_known() { Some(0) } else { grid.holes(earlier, time, rounds) }
+        })
+    }
+
+    fn count_holes(&self, times: &Store<Moment>, grid: &Grid) -> Result<usize, usize> {
+        let add = |total: usize, (row, holes): (usize, Option<usize>)| Ok(total.saturating_add(holes.ok_or(row)?));
+        self.holes(times, grid).enumerate().try_fold(0, add)
+    }
+
+    fn check_ties(&self, sorted: &Sorted, timed: &mut Timed) -> Result<()> {
+        let ties = sorted.survey.ties();
+        if sorted.survey.has_many_ties() {
+            let first = sorted.times.iter().tuple_windows().position(|(time, next)| time == next).unwrap_or(0);
+            let cause = format!("{ties} of the {} rows repeat the time of another", sorted.times.len());
+            return Err(self.refuse(sorted.order.row_as_read(first + 1), cause).with_retry(Retry::ExplainTies));
+        }
+        if ties > 0 {
+            timed.notes.push(format!("rows that repeat a time, and are each a step all the same: {ties}"));
+        }
+        Ok(())
+    }
+
+    /// The steps, if there are any holes.
+    fn fill(&self, sorted: &Sorted, grid: &Grid, notes: &mut Vec<String>) -> Result<Option<Steps>> {
+        let ReadOptions { voice, gaps, spacing, .. } = self.options;
+        let refuse = |row, cause| Err(self.refuse(sorted.order.row_as_read(row), cause));
+        let holes = match sorted.holes {
+            _ if matches!(spacing, Spacing::Surveyed) => return Ok(None),
+            Err(row) => return refuse(row, off_grid(grid, *voice)),
+            Ok(holes) => holes,
+        };
+        let is_training = matches!(spacing, Spacing::Inferred);
+        if is_training && !grid.is_regular() && sorted.survey.has_gaps() {
+            notes.push(format!("the times in {} are on no grid, so they only order the rows", self.column));
+        }
+        if holes == 0 {
+            return Ok(None);
+        }
+        let rows = sorted.times.len();
+        let each = || self.holes(&sorted.times, grid).flatten();
+        if gaps.is_none() && are_too_many(holes, rows, is_training) {
+            let cause = format!(
+                "at a step of {grid} the {rows} rows have {holes} holes, and the longest ends here; \
+                 {} says whether a hole is missing steps, a split between sequences or to be ignored",
+                voice.setting("gaps", "missing|split|ignore")
+            );
+            return refuse(each().position_max().unwrap_or(0), cause);
+        }
+        if *gaps == Some(Gaps::Split) {
+            notes.push(format!("the step is {grid}, and each hole ends a sequence"));
+        } else {
+            limits::check("missing steps", holes, MAX_ADDED_STEPS)?;
+            notes.push(format!("the step is {grid}; absent steps that are read as missing: {holes}"));
+        }
+        let placements = each().map(|holes| Placement { holes, copies: 1 });
+        Ok(Some(Steps::new(self.lengths, placements, gaps.unwrap_or(Gaps::Missing))?))
+    }
+
+    /// Checks that dates which nobody has named run forwards, and have no holes.
+    pub fn watch(&self, times: Store<Moment>) -> Result<Timed> {
+        let voice = self.options.voice;
+        let forms = Forms::of(&times);
+        let mut readings = Vec::new();
+        if forms.readings().contains(&Reading::DayFirst) {
+            readings.push(read(&times, Reading::DayFirst)?);
+        }
+        if forms.readings().contains(&Reading::MonthFirst) {
+            readings.push(self.numbers_as_dates(times, forms)?);
+        }
+        let directions = readings.iter().map(|times| Direction::of(times, self.lengths));
+        let kindest =
+            directions.min_by_key(|direction| (direction.first_reversed.is_some(), direction.first_back.is_some()));
+        let Some(direction) = kindest else { return Ok(Timed::default()) };
+
+        let mut timed = Timed::default();
+        let time = voice.setting("time", self.column);
+        if let Some(row) = direction.first_reversed {
+            return Err(self.refuse(row, format!("the dates run backwards; pass {time} to put the rows in order")));
+        }
+        if let Some(row) = direction.first_back {
+            let location = self.origin.locate_cell(row, self.column);
+            timed.warnings.push(format!(
+                "{location}: the date goes back; pass {time} to put the rows in order, or {} if a new series starts",
+                voice.option("sequence")
+            ));
+        } else if self.options.gaps.is_none() && !forms.has(Form::Unknown) {
+            let holes = readings.iter().map(|times| self.apparent_holes(times)).min().unwrap_or(0);
+            if holes > 0 {
+                timed.warnings.push(format!(
+                    "the dates in {} skip {holes} step(s), but each row is taken as the next; {time} reads those as missing, and {} as nothing",
+                    self.column,
+                    voice.setting("gaps", "ignore"),
+                ));
+            }
+        }
+        Ok(timed)
+    }
+
+    fn apparent_holes(&self, times: &Store<Moment>) -> usize {
+        if order::are_evenly_spaced(times, self.lengths) {
+            return 0;
+        }
+        let survey = Survey::of(times, self.lengths);
+        let grid = survey.grid(false);
+        if survey.has_many_ties() || !survey.may_have_holes(&grid) {
+            return 0;
+        }
+        self.count_holes(times, &grid).unwrap_or(0)
+    }
+}
+
+fn read(times: &Store<Moment>, reading: Reading) -> hmm_core::Result<Store<Moment>> {
+    Store::collect(times.iter().map(|time| time.read(reading).unwrap_or(Moment::UNKNOWN)))
+}

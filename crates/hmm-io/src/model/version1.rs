@@ -1,0 +1,41 @@
+//! The binary models of version 1, which remembered less about their data.
+
+use hmm_core::binary::{DecodeError, Format};
+use serde::Deserialize;
+
+use super::{Array, BINARY, EmissionRecord, Provenance, Record};
+
+const FORMAT: Format = Format { version: 1, ..BINARY };
+
+#[derive(Deserialize)]
+struct OldRecord {
+    states: Option<Vec<String>>,
+    chain: Vec<Array>,
+    emissions: Vec<EmissionRecord>,
+    provenance: OldProvenance,
+}
+
+#[derive(Deserialize)]
+struct OldProvenance {
+    sequence: Option<String>,
+    time: Option<String>,
+    layout: Option<String>,
+    cells: Option<String>,
+    tokens: Option<String>,
+    sequences: Option<u64>,
+    class: Option<String>,
+    share: Option<f64>,
+    trace: Vec<f64>,
+}
+
+pub fn is_binary(bytes: &[u8]) -> bool {
+    bytes.strip_prefix(&FORMAT.magic).is_some_and(|rest| rest.starts_with(&FORMAT.version.to_le_bytes()))
+}
+
+pub fn decode(bytes: &[u8]) -> Result<Record, DecodeError> {
+    let OldRecord { states, chain, emissions, provenance } = FORMAT.decode(bytes)?;
+    let OldProvenance { sequence, time, layout, cells, tokens, sequences, class, share, trace } = provenance;
+    let provenance =
+        Provenance { sequence, time, layout, cells, tokens, sequences, class, share, trace, ..Provenance::default() };
+    Ok(Record { states, chain, emissions, provenance })
+}
