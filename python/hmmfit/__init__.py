@@ -5,7 +5,7 @@ hmmlearn's five classes. `hmmfit.dask`, which has to be imported by name, runs a
 """
 
 from . import hmm
-from ._base import HMMWarning, NotFittedError
+from ._base import DataError, HMMWarning, NotFittedError
 from ._estimator import HMM
 from ._inference import Forecast
 from ._native import VERSION, Statistics
@@ -19,6 +19,7 @@ load = HMM.load
 __all__ = [
     "HMM",
     "Candidate",
+    "DataError",
     "Forecast",
     "HMMWarning",
     "Monitor",

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Seed = int | np.random.RandomState | np.random.Generator | None
@@ -24,6 +25,49 @@ class HMMWarning(UserWarning):
 
 class NotFittedError(ValueError, AttributeError):
     """The model has not been fitted, loaded or given all its parameters."""
+
+
+class DataError(ValueError):
+    """Something is wrong with the data. What is not known of its place is None, and numbers count from 0.
+
+    Attributes
+    ----------
+    cause
+        What is wrong, without the place.
+    row, column
+        The row's position in `X` or in its partition, and the column's name.
+    sequence, step
+        The sequence's id as a string, or else its number, and the step within it, counting holes.
+    partition
+        On Dask, the partition's number or the file's path.
+    """
+
+    def __init__(
+        self,
+        cause: str,
+        row: int | None = None,
+        column: str | None = None,
+        sequence: int | str | None = None,
+        step: int | None = None,
+    ) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.row = row
+        self.column = column
+        self.sequence = sequence
+        self.step = step
+        self.partition: int | str | None = None
+
+    def __str__(self) -> str:
+        parts = {
+            "partition " if isinstance(self.partition, int) else "": self.partition,
+            "row ": self.row,
+            "sequence ": None if self.sequence is None else repr(self.sequence),
+            "step ": self.step,
+            "column ": self.column,
+        }
+        place = ", ".join(f"{label}{value}" for label, value in parts.items() if value is not None)
+        return f"{place}: {self.cause}" if place else self.cause
 
 
 def warn(messages: Iterable[str]) -> None:

@@ -10,7 +10,7 @@ from ._base import Floats, floats, one_of, real, warn, whole
 from ._estimator import HMM
 from ._native import Model
 from ._parameters import CHAIN, array_width
-from ._table import Table
+from ._reading import Observations
 from ._training import Options
 
 Priors = dict[str, tuple[ArrayLike, ArrayLike]]
@@ -74,9 +74,10 @@ class Classic(HMM):
             raise ValueError(f"params leaves out the {key}, so they must be set, and left out of init_params too")
         return replace(super()._options(), freeze=frozen)
 
-    def _check_data(self, table: Table) -> None:
-        if vars(self)["n_features"] not in (None, len(table.names)):
-            raise ValueError(f"n_features is {self.n_features}, but X has {len(table.names)} column(s)")
+    def _check_data(self, data: Observations) -> None:
+        width = len(data.corpus.columns)
+        if vars(self)["n_features"] not in (None, width):
+            raise ValueError(f"n_features is {self.n_features}, but X has {width} column(s)")
 
     def _refine(self, options: Options, template: Model, complete: bool) -> Options:
         shapes = {key: array.shape for key, array in template.arrays()}

@@ -1,21 +1,27 @@
 """The estimator for any family: training, and files."""
 
-from collections.abc import Callable, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
+
 from . import _native
-from ._base import Floats, Seed, real, seed, threads, warn, whole
+from ._base import Array, Floats, Seed, real, seed, threads, warn, whole
 from ._inference import Inference
-from ._native import Alphabet, Corpus, Model, Statistics
+from ._native import Alphabet, Model, Statistics
 from ._parameters import CHAIN, Compiled, Family, array_width
+from ._reading import Keywords, Observations, Reading, convert, reading_of, words
 from ._shard import Shard
-from ._table import Data, Table, read
+from ._table import NUMERIC, Data, Table, tabulate
 from ._training import Monitor, Options, Progress
-from ._values import Array, as_labels, is_text
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from ._native import Fit
 
     Outcome = tuple[Fit, BaseException | None]
@@ -26,9 +32,10 @@ if TYPE_CHECKING:
 Self = TypeVar("Self", bound="HMM")
 Group = tuple[list[str], list[str]]
 Columns = str | Sequence[str] | None
-Kinds = dict[str, bool | None]
-"""For each modelled column, whether it holds symbols, if its family says."""
 
+COUNTED_STEPS = 50
+FEWEST_COUNTED_STEPS = 6
+"""The most and the fewest steps that are looked at to see whether a column counts the rows."""
 SETTLING_UPDATES = 30
 """The most updates that the parameters which were not given get, before those that were given may move too."""
 
@@ -86,7 +93,6 @@ class HMM(Inference):
     min_count: int
     topology: str
     stationary: bool
-    verbose: bool
 
     log_likelihood_: float
     """The log-likelihood of the training data under the fitted model."""
@@ -121,11 +127,10 @@ class HMM(Inference):
         X: Data,
         lengths: Any = None,
         *,
-        sequence: str | None = None,
-        time: str | None = None,
         columns: Columns = None,
         labels: Any = None,
         weights: Any = None,
+        **keywords: Unpack[Keywords],
     ) -> Self:
         """Estimate the parameters. After Ctrl-C, the model holds the best ones so far.
 
@@ -136,23 +141,36 @@ class HMM(Inference):
             polars frame. NaN and None are missing values.
         lengths
             The number of rows in each sequence, if `X` holds several end to end.
-        sequence, time
-            The frame's columns that say which sequence a row belongs to, and where in it. The model remembers them.
         columns
             The columns to model; by default those that `family` names, or else all that have no other role.
         labels
             Known states: a column's name, or a label for each row. None, NaN, "_" and -1 are unknown.
         weights
             How much each sequence counts: a column's name, or a number for each sequence.
+        sequence, time
+            The frame's columns or index levels that say which sequence a row belongs to, and when. A date and a clock
+            are "a,b" or a list of two. The model remembers these and the following keywords.
+        gaps
+            What a hole in time is: "missing" steps, a "split" between sequences, or nothing, with "ignore". By
+            default it is missing steps if the times are on a grid.
+        time_format
+            The pattern of times that are strings, as for `strptime`.
+        missing
+            More values that mean missing, such as -999: one, a list, or a string with commas between them.
+        decimal
+            The decimal mark of numbers that are strings, "." or ",".
         """
         options, given = self._options(), self._given()
-        table, corpus, template = self._prepare(X, lengths, sequence, time, columns, labels, weights, given, options)
+        reading = self._reading(keywords, columns, labels, weights, given)
+        table = tabulate(X, lengths, self._width(reading, given))
+        data, template = self._prepare(table, reading, labels, weights, given, options)
 
-        def run(model: Model, start: bool, options: Options) -> "Outcome":
-            return _native.fit(model, corpus, start, options)
+        def run(model: Model, start: bool, options: Options) -> Outcome:
+            return _native.fit(model, data.corpus, start, options)
 
-        outcome = self._train(template, run, corpus.sample_size, given, options)
-        self._finish(outcome, options, (table.sequence, table.time) if table.frame else None)
+        with data:
+            outcome = self._train(data.remembered_by(template), run, data.corpus.sample_size, given, options)
+        self._finish(outcome, options, reading)
         return self
 
     def shard(
@@ -160,19 +178,21 @@ class HMM(Inference):
         X: Data,
         lengths: Any = None,
         *,
-        sequence: str | None = None,
-        time: str | None = None,
         labels: Any = None,
         weights: Any = None,
+        **keywords: Unpack[Keywords],
     ) -> Shard:
         """Pack whole sequences once, for any number of calls of `statistics`. The arguments are those of `fit`."""
         compiled = self._compiled()
-        corpus = self._corpus(compiled, compiled.read(X, lengths, sequence, time), labels, weights)
-        shard = Shard(compiled.model, corpus, self._options())
-        shard._packed(threads(self.n_jobs))
+        reading = self._reading_for(compiled, keywords, labels, weights)
+        data = self._read_for(compiled, tabulate(X, lengths, len(compiled.columns)), reading)
+        self._annotate(data, labels, weights)
+        shard = Shard(compiled.model, data.corpus, self._options())
+        with data:
+            shard._packed(threads(self.n_jobs))
         return shard
 
-    def statistics(self, X: "Data | Shard", lengths: Any = None, **arguments: Any) -> Statistics:
+    def statistics(self, X: Data | Shard, lengths: Any = None, **arguments: Any) -> Statistics:
         """The E-step under the present parameters, on a shard or on anything that `shard` takes."""
         if not isinstance(X, Shard):
             X = self.shard(X, lengths, **arguments)
@@ -220,99 +240,102 @@ class HMM(Inference):
             warn(["the parameters that were set are overwritten, because warm_start is False"])
         return self._arrays() if self.warm_start else {}
 
-    def _continued(self, given: dict[str, Floats], columns: Columns) -> Compiled | None:
-        """The fitted model, if its columns and alphabets are those of the next fit too."""
-        return self._fitted() if given.keys() - {*CHAIN} and columns is None else None
-
-    def _prepare(
-        self,
-        X: Data,
-        lengths: Any,
-        sequence: str | None,
-        time: str | None,
-        columns: Columns,
-        labels: Any,
-        weights: Any,
-        given: dict[str, Floats],
-        options: Options,
-    ) -> tuple[Table, Corpus, Model]:
-        """Read training data, and settle the form of the model."""
+    def _reading(
+        self, keywords: Mapping[str, Any], columns: Columns, labels: Any, weights: Any, given: dict[str, Floats]
+    ) -> Reading:
+        """How to read training data: for the fitted model, if its columns and alphabets are those of this fit too."""
         self._check_states(given)
-        if (fitted := self._continued(given, columns)) is not None:
-            table = fitted.read(X, lengths, sequence, time)
-            corpus, template = self._corpus(fitted, table, labels, weights), fitted.model
-        else:
-            table, corpus, groups = self._read(X, lengths, sequence, time, columns, labels, weights, given)
-            states = None if self.n_components is None else whole("n_components", self.n_components, 1)
-            template = _native.template(corpus, states, groups, options)
-        self._check_data(table)
-        return table, corpus, template
+        fitted = self._fitted() if given.keys() - {*CHAIN} and columns is None else None
+        if fitted is not None:
+            return self._reading_for(fitted, keywords, labels, weights, training=True)
+        names = None if columns is None else words(columns)
+        return reading_of(keywords, labels, weights, families=self._specs(), columns=names)
 
-    def _corpus(self, compiled: Compiled, table: Table, labels: Any, weights: Any) -> Corpus:
-        """Training data for a model whose form is settled."""
-        table.names = observable(table, labels, weights)
-        return self._annotate(compiled.corpus(table, threads(self.n_jobs)), table, labels, weights)
+    def _width(self, reading: Reading, given: dict[str, Floats]) -> int | None:
+        """The number of observed columns, if it is known before the data is read."""
+        if reading.model is not None:
+            return len(Compiled(reading.model).columns)
+        return 1 if self._is_symbolic() else array_width(given)
 
     def _is_symbolic(self) -> bool:
         """Whether one family of symbols is for all columns."""
         specs = self._specs()
-        return len(specs) == 1 and "=" not in specs[0] and bool(_native.groups(specs, ["x"], False)[0][1])
+        return len(specs) == 1 and "=" not in specs[0] and _native.is_symbolic(specs[0])
 
-    def _groups(self, table: Table, columns: Columns, labels: Any, weights: Any) -> tuple[list[Group], Kinds]:
-        """Match the families to the columns."""
-        specs, names = self._specs(), observable(table, labels, weights)
-        if columns is not None:
-            names = _native.columns(columns, names) if isinstance(columns, str) else [str(name) for name in columns]
-        elif table.matrix is not None and names == ["x0"] and "=" not in "".join(specs):
-            symbolic = self._is_symbolic() or (not specs and is_text(table.column("x0")))
-            table.rename(names := ["symbol" if symbolic else "x0"])
-        groups = _native.groups(specs, names, columns is not None)
-        return [group for group, _ in groups], {name: kind for (group, _), kind in groups for name in group}
+    def _prepare(
+        self, table: Table, reading: Reading, labels: Any, weights: Any, given: dict[str, Floats], options: Options
+    ) -> tuple[Observations, Model]:
+        """Read training data, and settle the form of the model."""
+        template = reading.model
+        if template is not None:
+            data = self._read_for(Compiled(template), table, reading)
+            self._annotate(data, labels, weights)
+        else:
+            data, groups = self._read_afresh(table, reading, given)
+            self._annotate(data, labels, weights)
+            states = None if self.n_components is None else whole("n_components", self.n_components, 1)
+            with data:
+                template = _native.template(data.corpus, states, groups, options)
+        self._check_data(data)
+        return data, template
 
-    def _read(
-        self,
-        X: Data,
-        lengths: Any,
-        sequence: str | None,
-        time: str | None,
-        columns: Columns,
-        labels: Any,
-        weights: Any,
-        given: dict[str, Floats],
-    ) -> tuple[Table, Corpus, list[Group]]:
-        """Read data for which there is no model yet."""
-        table = read(X, lengths, 1 if self._is_symbolic() else array_width(given), sequence, time)
-        groups, declared = self._groups(table, columns, labels, weights)
-        kinds = settled(declared, table.column)
-        if table.frame and columns is None and len(kinds) > 1 and "=" not in "".join(self._specs()):
-            warn(
-                f"column {name} counts the rows, but is modelled; columns= chooses"
-                for name in kinds
-                if table.counts(name)
-            )
-        alphabets = {name: self._numbered(table, name, given) for name, kind in kinds.items() if kind}
-        corpus = table.corpus([name for name, kind in kinds.items() if not kind], alphabets, threads(self.n_jobs))
-        return table, self._annotate(corpus, table, labels, weights), groups
+    def _read_for(self, compiled: Compiled, table: Table, reading: Reading) -> Observations:
+        """Read training data for a model whose form is settled."""
+        data = None
+        if reading.labels is None and reading.weights is None:
+            data = compiled.convert(table, threads(self.n_jobs), reading.is_plain)
+        return data or self._read(table, reading)
 
-    def _numbered(self, table: Table, name: str, given: dict[str, Floats]) -> Alphabet | None:
-        """The alphabet 0, 1, 2, … for a column, if its values are to be indices."""
+    def _read_afresh(
+        self, table: Table, reading: Reading, given: dict[str, Floats]
+    ) -> tuple[Observations, list[Group]]:
+        """Read data for which there is no model yet, and match the families to its columns."""
+        matrix = table.matrix
+        has_chosen = reading.columns is not None or "=" in "".join(reading.families)
+        if matrix is not None and matrix.shape[1] == 1 and not has_chosen:
+            is_symbolic = self._is_symbolic() if reading.families else _has_text(matrix[:, 0])
+            table.titles = ["symbol" if is_symbolic else "x0"]
+        if matrix is not None and matrix.dtype.kind in NUMERIC and reading.is_plain:
+            plan = _native.plan(replace(table, rows=1), reading)
+            names = plan["observed"]
+            matrix = matrix if names == table.names else matrix[:, [table.names.index(name) for name in names]]
+            kinds = enumerate(plan["kinds"])
+            symbolic = {name: self._numbered(matrix[:, column], given) for column, (name, kind) in kinds if kind}
+            data = convert(table, matrix, names, symbolic, threads(self.n_jobs))
+            if data is not None:
+                return data, plan["groups"]
+
+        data = self._read(table, reading)
+        assert data.dataset is not None
+        for name, source in zip(data.corpus.columns, data.dataset.observed, strict=True):
+            alphabet = data.corpus.alphabet(name)
+            if alphabet is not None:
+                values = np.array(alphabet.symbols(), np.float64) if table.numeric[source] else None
+                numbered = self._numbered(values, given)
+                data.corpus = data.corpus if numbered is None else data.corpus.with_alphabet(name, numbered)
+            elif matrix is None and not has_chosen and len(data.dataset.observed) > 1 and _counts_rows(data, name):
+                warn([f"column {name} counts the rows, but is modelled; columns= chooses"])
+        return data, data.dataset.groups
+
+    def _numbered(self, values: Array | None, given: dict[str, Floats]) -> Alphabet | None:
+        """The alphabet 0, 1, 2, … for a column of these numbers, or of text, if its values are to be indices."""
         size = array_width(given)
         return None if size is None else Alphabet.numbered(size)
 
-    def _annotate(self, corpus: Corpus, table: Table, labels: Any, weights: Any) -> Corpus:
-        if labels is not None:
-            states = self.n_components and Alphabet.numbered(whole("n_components", self.n_components, 1))
-            corpus = corpus.with_labels(as_labels(table.labels(labels), states or None))
-        return corpus if weights is None else corpus.with_weights(table.weights(weights))
+    def _annotate(self, data: Observations, labels: Any, weights: Any) -> None:
+        states = None
+        if labels is not None and self.n_components is not None:
+            states = Alphabet.numbered(whole("n_components", self.n_components, 1))
+        data.annotate(labels, weights, states, threads(self.n_jobs))
 
-    def _check_data(self, table: Table) -> None:
+    def _check_data(self, data: Observations) -> None:
         """Refuse training data that contradicts an argument."""
 
     def _refine(self, options: Options, template: Model, complete: bool) -> Options:
         """The options, now that the model's form is known, and whether all its parameters were given."""
         return options
 
-    def _train(self, template: Model, run: "Run", size: float, given: dict[str, Floats], options: Options) -> "Outcome":
+    def _train(self, template: Model, run: Run, size: float, given: dict[str, Floats], options: Options) -> Outcome:
         jobs = threads(self.n_jobs)
         lacking = [key for key, _ in template.arrays() if key not in given]
         options = self._refine(self._stopping(options, size), template, not lacking)
@@ -336,19 +359,18 @@ class HMM(Inference):
             template, options = template.with_arrays([*settled.items()], jobs), replace(options, restarts=None)
         return run(template, bool(given), options)
 
-    def _finish(self, outcome: "Outcome", options: Options, roles: tuple[str | None, str | None] | None) -> None:
-        """Take over a fit and report on it. `roles` are the sequence and time columns, if the data was a table."""
+    def _finish(self, outcome: Outcome, options: Options, reading: Reading) -> None:
+        """Take over a fit and report on it."""
         fit, interruption = outcome
-        if roles is not None:
-            fit["model"] = fit["model"].of_table(*roles)
-        self._take(fit)
+        self._take(fit, reading)
         if options.show is not None:
             options.show.finish(self.monitor_, self.log_likelihood_)
         if interruption is not None:
             raise interruption
         warn(fit["warnings"])
 
-    def _take(self, fit: "Fit") -> None:
+    def _take(self, fit: Fit, reading: Reading) -> None:
+        self._decimal = reading.decimal
         self._adopt(fit["model"])
         self._held, self.log_likelihood_ = fit["model"].free_parameters - fit["parameters"], fit["trace"][-1]
         self.monitor_ = Monitor(fit["trace"][:-1], fit["converged"], self.tol, self.n_iter, self.verbose)
@@ -372,11 +394,11 @@ class HMM(Inference):
         return {"family": model.spec}
 
 
-def settled(kinds: Kinds, column: Callable[[str], Array]) -> dict[str, bool]:
-    """Where no family says what a column holds, it holds symbols if it has text."""
-    return {name: is_text(column(name)) if kind is None else kind for name, kind in kinds.items()}
+def _has_text(values: Array) -> bool:
+    return values.dtype.kind not in NUMERIC and any(isinstance(value, str | bytes) for value in values)
 
 
-def observable(table: Table, *roles: Any) -> list[str]:
-    """The table's columns, without those that one of the arguments names."""
-    return [name for name in table.names if name not in [role for role in roles if isinstance(role, str)]]
+def _counts_rows(data: Observations, name: str) -> bool:
+    """Whether a column rises by 1 at each of the first steps of the data, as a year or a row number does."""
+    values = data.corpus.numbers(name, min(data.corpus.lengths()[0], COUNTED_STEPS))
+    return len(values) >= FEWEST_COUNTED_STEPS and bool((np.diff(values) == 1).all())

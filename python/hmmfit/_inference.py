@@ -1,19 +1,25 @@
 """What a model says about data."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _native
-from ._base import Floats, Integers, Seed, floats, one_of, real, seed, threads, warn, whole
+from ._base import Array, Floats, Integers, Seed, floats, one_of, real, seed, threads, warn, whole
 from ._native import Alphabet, Model, Packed
-from ._parameters import Parameters
-from ._table import Data, Table
-from ._values import Array
+from ._parameters import Compiled, Parameters
+from ._reading import Keywords, Observations, Reading, read, reading_of
+from ._table import Data, Table, tabulate
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 @dataclass(frozen=True)
@@ -31,11 +37,15 @@ class Forecast:
 
 
 class Inference(Parameters):
-    """The methods that need only parameters. They read `X`, `lengths`, `sequence` and `time` as `HMM.fit` does."""
+    """The methods that need only parameters. They read `X`, `lengths` and the `keywords` as `HMM.fit` does."""
 
     algorithm: str
     random_state: Seed
     unseen: str | None
+    verbose: bool
+
+    _decimal: str | None = None
+    """The decimal mark that the last fit was given. A model's file has no place for it."""
 
     _warn = staticmethod(warn)
     """Replaced in a process whose warnings the user would not see."""
@@ -44,64 +54,83 @@ class Inference(Parameters):
         one_of("unseen", self.unseen, None, "error", "missing")
         return by_default if self.unseen is None else self.unseen == "missing"
 
-    def _pack(self, *data: Any, skip_unseen: bool = True, model: Model | None = None) -> tuple[Table, Packed]:
+    def _reading_for(self, compiled: Compiled, keywords: Mapping[str, Any], *roles: Any, **others: Any) -> Reading:
+        """How to read data for a model whose form is settled."""
+        if self._decimal is not None and keywords.get("decimal") is None:
+            keywords = {**keywords, "decimal": self._decimal}
+        return reading_of(keywords, *roles, model=compiled.model, **others)
+
+    def _read(self, table: Table, reading: Reading) -> Observations:
+        """Read a table, and pass on what the reader has to say."""
+        data = read(table, reading, threads(self.n_jobs))
+        if data.dataset is not None:
+            self._tell(data.dataset.notes, data.dataset.warnings)
+        return data
+
+    def _tell(self, notes: list[str], warnings: list[str]) -> None:
+        if self.verbose and notes:
+            print(*notes, sep="\n", file=sys.stderr)
+        self._warn(warnings)
+
+    def _pack(
+        self, X: Data, lengths: Any, keywords: Mapping[str, Any], skip_unseen: bool = True, model: Model | None = None
+    ) -> tuple[Observations, Packed]:
         compiled = self._compiled()
-        table = compiled.read(*data)
-        corpus = compiled.corpus(table, threads(self.n_jobs))
-        packed = Packed(model or compiled.model, corpus, self._skips_unseen(skip_unseen))
+        if isinstance(X, Observations):
+            data = X
+        else:
+            table = tabulate(X, lengths, len(compiled.columns))
+            converted = compiled.convert(table, threads(self.n_jobs), not keywords)
+            data = converted or self._read(table, self._reading_for(compiled, keywords))
+        with data:
+            packed = Packed(model or compiled.model, data.corpus, self._skips_unseen(skip_unseen))
         if packed.unseen:
             self._warn([f"{packed.unseen} unseen symbol(s), which the model has never met, were treated as missing"])
-        return table, packed
+        return data, packed
 
-    def score(self, X: Data, lengths: Any = None, *, sequence: str | None = None, time: str | None = None) -> float:
+    def score(self, X: Data, lengths: Any = None, **keywords: Unpack[Keywords]) -> float:
         """The log-likelihood of all the sequences; minus infinity if one is impossible."""
-        return self._pack(X, lengths, sequence, time, skip_unseen=False)[1].score()[0]
+        return self._pack(X, lengths, keywords, skip_unseen=False)[1].score()[0]
 
-    def score_sequences(
-        self, X: Data, lengths: Any = None, *, sequence: str | None = None, time: str | None = None
-    ) -> Floats:
+    def score_sequences(self, X: Data, lengths: Any = None, **keywords: Unpack[Keywords]) -> Floats:
         """The log-likelihood of each sequence, in order of first appearance."""
-        return self._pack(X, lengths, sequence, time, skip_unseen=False)[1].score()[1]
+        return self._pack(X, lengths, keywords, skip_unseen=False)[1].score()[1]
 
-    def score_samples(
-        self, X: Data, lengths: Any = None, *, sequence: str | None = None, time: str | None = None
-    ) -> tuple[float, Floats]:
+    def score_samples(self, X: Data, lengths: Any = None, **keywords: Unpack[Keywords]) -> tuple[float, Floats]:
         """What `score` and `predict_proba` return, from one pass."""
-        table, packed = self._pack(X, lengths, sequence, time, skip_unseen=False)
-        log_likelihood, posteriors = packed.posteriors(False)
-        return log_likelihood, table.restore(posteriors)
+        data, packed = self._pack(X, lengths, keywords, skip_unseen=False)
+        with data:
+            log_likelihood, posteriors = packed.posteriors(False)
+        return log_likelihood, data.restore(posteriors)
 
-    def predict_proba(
-        self, X: Data, lengths: Any = None, *, sequence: str | None = None, time: str | None = None
-    ) -> Floats:
+    def predict_proba(self, X: Data, lengths: Any = None, **keywords: Unpack[Keywords]) -> Floats:
         """P(state | the whole sequence), with a row for each row of `X`."""
-        table, packed = self._pack(X, lengths, sequence, time)
-        return table.restore(packed.posteriors(False)[1])
+        data, packed = self._pack(X, lengths, keywords)
+        with data:
+            return data.restore(packed.posteriors(False)[1])
 
-    def predict(
-        self, X: Data, lengths: Any = None, *, sequence: str | None = None, time: str | None = None
-    ) -> Integers:
+    def predict(self, X: Data, lengths: Any = None, **keywords: Unpack[Keywords]) -> Integers:
         """The state at each row of `X`, as `decode` finds it."""
-        return self.decode(X, lengths, sequence=sequence, time=time)[1]
+        return self.decode(X, lengths, **keywords)[1]
 
     def decode(
         self,
         X: Data,
         lengths: Any = None,
         algorithm: str | None = None,
-        *,
-        sequence: str | None = None,
-        time: str | None = None,
+        **keywords: Unpack[Keywords],
     ) -> tuple[float, Integers]:
         """ln P(data, path), and the path: the likeliest one ("viterbi"), or each step's likeliest state ("map")."""
         one_of("algorithm", algorithm := algorithm or self.algorithm, "viterbi", "map")
-        table, packed = self._pack(X, lengths, sequence, time)
-        if algorithm == "viterbi":
-            log_probability, path = packed.viterbi()
-            return log_probability, table.restore(path.astype(np.int64))
-        states, compiled = packed.posteriors(False)[1].argmax(axis=1), self._compiled()
-        corpus = compiled.corpus(table, threads(self.n_jobs)).with_labels((Alphabet(compiled.model.states), states))
-        return Packed(compiled.model, corpus, True).score()[0], table.restore(states)
+        data, packed = self._pack(X, lengths, keywords)
+        with data:
+            if algorithm == "viterbi":
+                log_probability, path = packed.viterbi()
+                return log_probability, data.restore(path).astype(np.int64)
+            states = packed.posteriors(False)[1].argmax(axis=1)
+        model = self._compiled().model
+        labelled = data.corpus.with_labels((Alphabet(model.states), states))
+        return Packed(model, labelled, True).score()[0], data.restore(states)
 
     def _for_filtering(self, start: str | None) -> Model | None:
         one_of("start", start, None, "fitted", "stationary")
@@ -117,15 +146,15 @@ class Inference(Parameters):
         lengths: Any = None,
         *,
         start: str | None = None,
-        sequence: str | None = None,
-        time: str | None = None,
+        **keywords: Unpack[Keywords],
     ) -> Floats:
         """P(state | the sequence so far), with a row for each row of `X`. It uses no future data.
 
         `start` is "fitted" or "stationary". By default it is stationary for an ergodic model fitted to one sequence.
         """
-        table, packed = self._pack(X, lengths, sequence, time, model=self._for_filtering(start))
-        return table.restore(packed.posteriors(True)[1])
+        data, packed = self._pack(X, lengths, keywords, model=self._for_filtering(start))
+        with data:
+            return data.restore(packed.posteriors(True)[1])
 
     def forecast(
         self,
@@ -136,16 +165,17 @@ class Inference(Parameters):
         quantiles: Sequence[float] = (0.05, 0.5, 0.95),
         top: int = 3,
         start: str | None = None,
-        sequence: str | None = None,
-        time: str | None = None,
+        **keywords: Unpack[Keywords],
     ) -> Forecast:
         """The next `steps` steps of each sequence, with the `top` likeliest symbols. `start` is as in `filter`."""
         levels, steps = [real("quantiles", level) for level in quantiles], whole("steps", steps, 1)
         if not all(0 < level < 1 for level in levels):
             raise ValueError(f"quantiles must lie between 0 and 1, not {quantiles!r}")
-        table, packed = self._pack(X, lengths, sequence, time, model=self._for_filtering(start))
-        states, numbers, symbols = zip(*packed.forecast(steps, levels, whole("top", top, 0)), strict=True)
-        shape, compiled = (len(table.lengths), steps), self._compiled()
+        data, packed = self._pack(X, lengths, keywords, model=self._for_filtering(start))
+        with data:
+            states, numbers, symbols = zip(*packed.forecast(steps, levels, whole("top", top, 0)), strict=True)
+        shape = (len(states) // steps, steps)
+        compiled = self._compiled()
         forecast = Forecast(np.reshape(states, (*shape, -1)), {}, {}, {})
         for name, column in zip(compiled.numeric, zip(*numbers, strict=True), strict=True):
             forecast.means[name] = np.reshape([step[0] for step in column], shape)
@@ -163,13 +193,12 @@ class Inference(Parameters):
         *,
         path: str | PathLike[str] | None = None,
         title: str = "Hidden Markov model",
-        sequence: str | None = None,
-        time: str | None = None,
+        **keywords: Unpack[Keywords],
     ) -> str:
         """A self-contained HTML page on the model, the data and the fit. It is also saved if `path` is given."""
-        table, packed = self._pack(X, lengths, sequence, time)
-        times = None if table.time is None else (table.time, table.column(table.time).__getitem__)
-        return packed.report(self._compiled().model, title, table.sequence_names().__getitem__, times, path)
+        data, packed = self._pack(X, lengths, keywords)
+        with data:
+            return packed.report(self._compiled().model, title, data.names().__getitem__, data.times(), path)
 
     def _trials(self) -> int | None:
         """The total of each sampled row, where the user chooses it."""
@@ -196,14 +225,14 @@ class Inference(Parameters):
             column[:] = np.array(compiled.alphabets[name].symbols(), dtype=object)[column.astype(np.int64)]
         return rows, states.astype(np.int64)
 
-    def aic(self, X: Data, lengths: Any = None, *, sequence: str | None = None, time: str | None = None) -> float:
+    def aic(self, X: Data, lengths: Any = None, **keywords: Unpack[Keywords]) -> float:
         """Akaike's information criterion. Lower is better."""
-        return 2 * self.n_parameters_ - 2 * self.score(X, lengths, sequence=sequence, time=time)
+        return 2 * self.n_parameters_ - 2 * self.score(X, lengths, **keywords)
 
-    def bic(self, X: Data, lengths: Any = None, *, sequence: str | None = None, time: str | None = None) -> float:
+    def bic(self, X: Data, lengths: Any = None, **keywords: Unpack[Keywords]) -> float:
         """The Bayesian information criterion. Lower is better."""
-        table, packed = self._pack(X, lengths, sequence, time, skip_unseen=False)
-        return self.n_parameters_ * math.log(table.lengths.sum()) - 2 * packed.score()[0]
+        data, packed = self._pack(X, lengths, keywords, skip_unseen=False)
+        return self.n_parameters_ * math.log(data.table.rows) - 2 * packed.score()[0]
 
     def get_stationary_distribution(self) -> Floats:
         """The long-run share of time in each state."""

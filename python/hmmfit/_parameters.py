@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._base import Estimator, Floats, NotFittedError, floats, threads, warn
-from ._native import Corpus, Model
-from ._table import Data, Table, is_frame, read
+from ._native import Model, match_array
+from ._reading import Observations, convert
+from ._table import Table
 
 CHAIN = ("start", "transitions")
 Family = str | Sequence[str] | None
@@ -42,33 +43,27 @@ class Compiled:
         self.discrete = all(discrete for *_, discrete in emissions)
         self.alphabets = {names[0]: alphabet for _, names, alphabet, _ in emissions if alphabet is not None}
         self.numbered = {name: known if known.is_numbered() else None for name, known in self.alphabets.items()}
+        self.missing = model.missing
+        self._positions: dict[int, list[int] | None] = {}
+        """For each width of array, where the model's columns are, unless they are all in place."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Compiled, (self.model,)
 
-    def read(self, X: Data, lengths: Any, sequence: str | None, time: str | None) -> Table:
-        """Read data with the sequence and time columns that are given, or else remembered and present."""
-        if is_frame(X):
-            own = [name if name in [*map(str, X.columns)] else None for name in self.model.roles]
-            sequence, time = sequence or (own[0] if lengths is None else None), time or own[1]
-        return read(X, lengths, len(self.columns), sequence, time)
-
-    def match(self, table: Table) -> None:
-        """Find the model's columns: by name, or by position if no name matches or the data has none."""
-        names, wanted = table.names, self.columns
-        if names != wanted and not (set(wanted) <= set(names) and (table.frame or len(names) == len(wanted))):
-            if table.frame and not set(wanted).isdisjoint(names):
-                lacking = next(name for name in wanted if name not in names)
-                raise ValueError(f"the model needs the column {lacking}, but the data has {', '.join(names)}")
-            if len(names) == len(wanted):
-                table.rename(wanted)
-            elif not set(wanted) <= set(names) or wanted == names[: len(wanted)]:
-                raise ValueError(f"the model has {len(wanted)} column(s), {', '.join(wanted)}, but X has {len(names)}")
-
-    def corpus(self, table: Table, threads: int) -> Corpus:
-        """Convert the model's columns."""
-        self.match(table)
-        return table.corpus(self.numeric, self.numbered, threads)
+    def convert(self, table: Table, threads: int, is_plain: bool) -> Observations | None:
+        """Refuse an array of the wrong width. If nothing is said of how to read it, it may need no reading."""
+        matrix = table.matrix
+        if matrix is None:
+            return None
+        width = matrix.shape[1]
+        if width not in self._positions:
+            positions = match_array(self.columns, width)
+            self._positions[width] = None if positions == list(range(width)) else positions
+        if not is_plain or self.missing:
+            return None
+        if self._positions[width] is not None:
+            matrix = matrix[:, self._positions[width]]
+        return convert(table, matrix, self.columns, self.numbered, threads)
 
 
 class Attribute:

@@ -8,7 +8,8 @@ from . import _native
 from ._base import warn, whole
 from ._estimator import HMM
 from ._parameters import Family
-from ._table import Data
+from ._reading import Keywords
+from ._table import Data, tabulate
 
 
 @dataclass(frozen=True)
@@ -74,8 +75,6 @@ def select(
     family: Family = None,
     criterion: str = "bic",
     folds: int = 5,
-    sequence: str | None = None,
-    time: str | None = None,
     columns: str | Sequence[str] | None = None,
     weights: Any = None,
     **settings: Any,
@@ -91,7 +90,8 @@ def select(
     criterion
         "bic", "aic", "icl", or "cv" for cross-validation over `folds` folds.
     settings
-        Arguments of `HMM`, such as `pseudocount` or `n_jobs`. The rest are those of `HMM.fit`.
+        Arguments of `HMM`, such as `pseudocount` or `n_jobs`, and the keywords of `HMM.fit`, such as `sequence` or
+        `time`. The other arguments are those of `HMM.fit` too.
     """
     counts = [n_components] if not isinstance(n_components, Iterable) else n_components
     counts = sorted(whole("n_components", count, 1) for count in counts)
@@ -99,17 +99,20 @@ def select(
         raise ValueError(f"n_components must be consecutive numbers, such as range(1, 7), not {n_components!r}")
     for name in settings.keys() & {"warm_start", "freeze"}:
         raise ValueError(f"select starts every fit afresh, so it takes no {name}")
+    keywords = {name: settings.pop(name) for name in settings.keys() & Keywords.__optional_keys__}
     reader = HMM(None, family, **settings)
-    table, corpus, groups = reader._read(X, lengths, sequence, time, columns, None, weights, {})
-    options = reader._stopping(reader._options(), corpus.sample_size)
-    rows, notes = _native.select(
-        corpus, (counts[0], counts[-1]), groups, (criterion, whole("folds", folds, 2)), options
-    )
+    reading = reader._reading(keywords, columns, None, weights, {})
+    data, groups = reader._read_afresh(tabulate(X, lengths, reader._width(reading, {})), reading, {})
+    reader._annotate(data, None, weights)
+    options = reader._stopping(reader._options(), data.corpus.sample_size)
+    ranking = (criterion, whole("folds", folds, 2))
+    with data:
+        rows, notes = _native.select(data.corpus, (counts[0], counts[-1]), groups, ranking, options)
     for row in rows:
         fit = row.pop("fit")
-        fit["model"] = fit["model"].of_table(sequence, time) if table.frame else fit["model"]
+        fit["model"] = data.remembered_by(fit["model"])
         model = HMM(row["states"], row["family"], **settings)
-        model._take(fit)
+        model._take(fit, reading)
         row.update({key: fit[key] for key in ("parameters", "converged", "warnings")})
         row.update(log_likelihood=model.log_likelihood_, model=model)
     warn(rows[0]["warnings"])

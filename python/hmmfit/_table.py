@@ -1,118 +1,112 @@
-"""Arrays, lists and data frames as named columns, cut into sequences."""
+"""Arrays, lists and data frames as tables whose cells the reader can ask for."""
 
 import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ._base import Floats, Integers, floats
-from ._native import Alphabet, Corpus
-from ._values import NUMERIC, Array, as_numbers, as_symbols, distinct, is_missing
+from ._base import Array, DataError, Integers
+from ._cells import Strings, UnreadableError, of_numpy, of_pandas, of_polars
+from ._native import Cells
 
 LISTS = (list, tuple)
-COUNTED_STEPS = 50
-"""The steps that are looked at to see whether a column counts the rows."""
+NUMERIC = "biuf"
+"""The kinds of dtype that hold real numbers."""
 Data = Any
 """An array with a row for each observation, a list of sequences, or a pandas or polars frame."""
 
 
 @dataclass
 class Table:
-    """The user's data, with its rows in the order of their sequences."""
+    """The user's data, as it stands."""
 
-    names: list[str]
-    """The columns that may be observed."""
-    lengths: Integers
+    rows: int
+    lengths: Integers | None
     matrix: Array | None = None
     """The values, unless they are a frame's."""
-    frame: dict[str, Any] = field(default_factory=dict)
-    order: Integers | None = None
-    """The user's row for each of ours, if they differ."""
-    sequence: str | None = None
-    time: str | None = None
-    """The frame's columns that grouped and ordered the rows."""
+    columns: Sequence[Any] = ()
+    convert: Callable[[Any, int, Strings], Cells] = of_pandas
+    """A frame's columns, and what gives the first rows of one."""
+    titles: list[str] | None = None
+    named: bool = False
+    """Whether someone chose the titles."""
+    index: Sequence[int] = ()
+    """The columns that are modelled only if they are asked for."""
+    strings: Strings = "categories"
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """What was found in the columns that hold neither numbers, symbols nor times."""
+    numeric: dict[str, bool] = field(default_factory=dict)
+    """For each column that was asked for, whether its values are numbers, be they categories or not."""
 
-    def column(self, name: str) -> Array:
-        if self.matrix is not None and name in self.names:
-            return self.matrix[:, self.names.index(name)]
-        if name not in self.frame:
-            raise ValueError(f"there is no column {name!r}; the columns are {', '.join(self.frame or self.names)}")
-        return self._ordered(np.asarray(self.frame[name]))
+    @property
+    def names(self) -> list[str]:
+        if self.titles is None:
+            self.titles = [f"x{column}" for column in range(np.shape(self.matrix)[1])]  # type: ignore[arg-type]
+        return self.titles
 
-    def _ordered(self, values: Array) -> Array:
-        return values if self.order is None else values[self.order]
+    def cells(self, column: int, rows: int) -> Cells:
+        """The first rows of a column. One of an unknown type is empty, since it may never be used."""
+        try:
+            if self.matrix is not None:
+                cells = of_numpy(self.matrix[:rows, column], self.strings)
+            else:
+                cells = self.convert(self.columns[column], rows, self.strings)
+        except UnreadableError as error:
+            self.unreadable[self.names[column]] = str(error)
+            cells = Cells.floats(np.full(rows, np.nan))
+        self.numeric[self.names[column]] = cells.is_numeric
+        return cells
 
-    def sequence_names(self) -> Array:
-        if self.sequence is None:
-            return np.arange(len(self.lengths))
-        names: Array = self.column(self.sequence)[np.cumsum(self.lengths) - 1]
-        return names
-
-    def restore(self, results: Array) -> Array:
-        """Results for each of our rows, in the order of the user's."""
-        if self.order is None:
-            return results
-        restored = np.empty_like(results)
-        restored[self.order] = results
-        return restored
-
-    def counts(self, name: str) -> bool:
-        """Whether a column rises by 1 at each of the first steps of the data, as a year or a row number does."""
-        values = self.column(name)[: min(self.lengths[0], COUNTED_STEPS)]
-        return values.dtype.kind in "iuf" and len(values) > 5 and bool((np.diff(values) == 1).all())
-
-    def is_date(self, name: str) -> bool:
-        return str(self.frame[name].dtype).lower().startswith("date")
-
-    def rename(self, names: list[str]) -> None:
-        self.frame.update({new: self.frame[old] for old, new in zip(self.names, names, strict=True) if self.frame})
-        self.names = names
-
-    def corpus(self, numeric: list[str], symbolic: dict[str, Alphabet | None], threads: int) -> Corpus:
-        """Convert some columns. Each column of symbols may come with the numbered alphabet to expect."""
-        if self.matrix is not None and numeric == self.names and self.matrix.dtype.kind in NUMERIC:
-            numbers = [(numeric, as_numbers(numeric[0], self.matrix))]
-        else:
-            numbers = [([name], as_numbers(name, self.column(name))[:, None]) for name in numeric]
-        tokens = [(name, as_symbols(self.column(name), numbered)) for name, numbered in symbolic.items()]
-        return Corpus(numbers, tokens, self.lengths, threads)
-
-    def labels(self, labels: Any) -> Array:
-        """A label for each row, from a column's name, a list for each sequence, or one list for all rows."""
-        if isinstance(labels, str):
-            return self.column(labels)
-        if isinstance(labels, LISTS) and labels and _is_sequence(labels[0]):
-            values, lengths = _join(labels)
-            if lengths != self.lengths.tolist():
-                raise ValueError("labels must have a list for each sequence, as long as that sequence")
-            return values.ravel()
-        values = _array(labels).ravel()
-        if len(values) != self.lengths.sum():
-            raise ValueError(f"there are {len(values)} labels for {self.lengths.sum()} observations")
-        return self._ordered(values)
-
-    def weights(self, weights: Any) -> Floats:
-        """A weight for each sequence, from a column's name or a list."""
-        if not isinstance(weights, str):
-            return floats("weights", weights).ravel()
-        values = floats("weights", as_numbers(weights, self.column(weights)))
-        firsts: Floats = values[np.cumsum(self.lengths) - self.lengths]
-        if not np.array_equal(np.repeat(firsts, self.lengths), values, equal_nan=True):
-            raise ValueError(f"column {weights} must hold one weight for each sequence, but changes within one")
-        return firsts
+    def require(self, names: list[str]) -> None:
+        """Refuse these columns if their cells could not be given."""
+        refused = [name for name in names if name in self.unreadable]
+        if refused:
+            cause = f"it holds {self.unreadable[refused[0]]}, which is neither real numbers nor symbols"
+            raise DataError(cause, column=refused[0])
 
 
 def is_frame(X: Data) -> bool:
     return hasattr(X, "columns")
 
 
-def read(X: Data, lengths: Any, width: int | None, sequence: str | None = None, time: str | None = None) -> Table:
-    """Read the data. `width` is the number of observed columns, if it is known."""
+def index_levels(frame: Any) -> dict[str, Any]:
+    """The levels of a pandas index that say something, under the names that `reset_index` would give them."""
+    index = frame.index
+    levels = {}
+    for number, name in enumerate(index.names):
+        level = index if index.nlevels == 1 else index.get_level_values(number)
+        if name is not None:
+            levels[str(name)] = level
+        elif level.dtype.kind not in NUMERIC:
+            levels["index" if index.nlevels == 1 else f"level_{number}"] = level
+    return levels
+
+
+def _of_frame(X: Any, lengths: Any) -> Table:
+    rows = len(X)
+    table = Table(rows, _lengths(lengths, X.shape), strings="cells")
+    if hasattr(X, "get_columns"):
+        table.titles = X.columns
+        table.columns = X.get_columns()
+        table.convert = of_polars
+        table.named = any(name != f"column_{number}" for number, name in enumerate(table.names))
+        return table
+    labels = X.columns.tolist()
+    titles = [str(label) for label in labels]
+    levels = {name: level for name, level in index_levels(X).items() if name not in titles}
+    table.titles = [*titles, *levels]
+    table.columns = [*(column for _, column in X.items()), *levels.values()]
+    table.named = labels != list(range(len(labels)))
+    table.index = range(len(titles), len(table.titles))
+    return table
+
+
+def tabulate(X: Data, lengths: Any, width: int | None) -> Table:
+    """`width` is the number of observed columns, if it is known."""
     if is_frame(X):
-        return _read_frame(X, lengths, sequence, time)
-    if sequence is not None or time is not None:
-        raise ValueError("sequence and time name columns of a data frame; cut an array into sequences with lengths")
+        return _of_frame(X, lengths)
     if isinstance(X, LISTS) and lengths is None and _holds_sequences(X, width):
         X, lengths = _join(X)
     matrix = _array(X)
@@ -121,7 +115,15 @@ def read(X: Data, lengths: Any, width: int | None, sequence: str | None = None, 
     if matrix.ndim not in (1, 2):
         raise ValueError(f"X must have a row for each observation, but has the shape {matrix.shape}")
     matrix = matrix[:, None] if matrix.ndim == 1 else matrix
-    return Table([f"x{column}" for column in range(matrix.shape[1])], _lengths(lengths, matrix.shape), matrix)
+    return Table(len(matrix), _lengths(lengths, matrix.shape), matrix)
+
+
+def flat_labels(labels: Any) -> tuple[Array, list[int] | None]:
+    """Labels end to end, and the lengths of their lists if there is one for each sequence."""
+    if isinstance(labels, LISTS) and labels and _is_sequence(labels[0]):
+        values, lengths = _join(labels)
+        return values.ravel(), lengths
+    return _array(labels).ravel(), None
 
 
 def _is_sequence(item: Any) -> bool:
@@ -171,61 +173,14 @@ def _join(sequences: Any) -> tuple[Array, list[int]]:
     return np.concatenate(arrays), lengths
 
 
-def _lengths(lengths: Any, shape: tuple[int, ...]) -> Integers:
+def _lengths(lengths: Any, shape: tuple[int, ...]) -> Integers | None:
     if 0 in shape:
-        raise ValueError("the corpus has no observations")
+        raise DataError("the corpus has no observations")
     if lengths is None:
-        return np.array(shape[:1], np.int64)
+        return None
     given = np.atleast_1d(lengths)
     if given.ndim != 1 or given.dtype.kind not in "iuf" or (given < 0).any() or (given != np.floor(given)).any():
         raise ValueError("lengths must be a list of whole numbers, one for each sequence")
     if given.sum(dtype=np.float64) != shape[0]:
         raise ValueError(f"lengths add up to {given.sum()}, but X has {shape[0]} rows")
     return given.astype(np.int64)
-
-
-def _read_frame(X: Any, lengths: Any, sequence: str | None, time: str | None) -> Table:
-    frame = {str(name): X[name] for name in X.columns}
-    if len(frame) != len(X.columns):
-        raise ValueError("two columns of the data frame have the same name")
-    table = Table([name for name in frame if name not in (sequence, time)], _lengths(lengths, X.shape), frame=frame)
-    table.sequence, table.time = sequence, time
-    if sequence is None:
-        numbers = np.repeat(np.arange(len(table.lengths)), table.lengths)
-    elif lengths is not None:
-        raise ValueError("give either lengths or a sequence column, not both")
-    else:
-        numbers = number_sequences(sequence, table.column(sequence))
-        table.lengths = np.bincount(numbers).astype(np.int64)
-    if time is not None:
-        table.order = np.lexsort((_times(time, table.column(time)), numbers))
-    elif (np.diff(numbers) < 0).any():
-        table.order = np.argsort(numbers, kind="stable")
-    for name in [name for name in table.names if table.is_date(name)]:
-        dates = table.column(name)
-        table.names.remove(name)
-        if time is None and np.delete(dates[1:] < dates[:-1], np.cumsum(table.lengths)[:-1] - 1).any():
-            raise ValueError(f"the dates in column {name} run backwards; time={name!r} puts the rows in order")
-    return table
-
-
-def number_sequences(name: str, ids: Array) -> Integers:
-    """Each row's sequence, numbered in order of first appearance."""
-    tokens, positions = distinct(ids)
-    for position in (position for position, token in enumerate(tokens) if is_missing(token)):
-        raise ValueError(f"row {np.argmax(positions == position)}, column {name}: the sequence is missing")
-    firsts = np.full(len(tokens), len(ids))
-    np.minimum.at(firsts, positions, np.arange(len(ids)))
-    return np.argsort(np.argsort(firsts))[positions]
-
-
-def _times(name: str, values: Array) -> Array:
-    try:
-        if values.dtype.kind in "OSUT":
-            values = np.array([value.timestamp() if hasattr(value, "timestamp") else value for value in values])
-            values = values if values.dtype.kind in NUMERIC else values.astype("datetime64")
-    except (TypeError, ValueError):
-        raise ValueError(f"column {name} must hold numbers, dates, or dates written as 2024-01-31") from None
-    if np.isnan(values).any():
-        raise ValueError(f"row {np.argmax(np.isnan(values))}, column {name}: the time is missing")
-    return values

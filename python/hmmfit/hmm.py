@@ -24,13 +24,12 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._base import Floats, Seed, one_of, whole
+from ._base import Array, DataError, Floats, Seed, one_of, whole
 from ._classic import Classic, Priors
 from ._native import Alphabet, Model
 from ._parameters import array_width
-from ._table import Table
+from ._reading import Observations
 from ._training import Options
-from ._values import as_numbers, is_text
 
 __all__ = ["GMMHMM", "CategoricalHMM", "GaussianHMM", "MultinomialHMM", "PoissonHMM"]
 
@@ -67,14 +66,16 @@ class CategoricalHMM(Classic):
     ) -> None:
         super().__init__(locals())
 
-    def _numbered(self, table: Table, name: str, given: dict[str, Floats]) -> Alphabet | None:
-        declared, values = vars(self)["n_features"], table.column(name)
-        if is_text(values):
+    def _numbered(self, values: Array | None, given: dict[str, Floats]) -> Alphabet | None:
+        declared = vars(self)["n_features"]
+        if values is None:
             if declared is not None:
                 raise ValueError("n_features counts the symbols 0, 1, 2, …, but the symbols of X are strings")
             return None
-        values = as_numbers(name, values)
-        least, most = np.fmin.reduce(values), np.fmax.reduce(values)
+        if not len(values):
+            return None
+        least = float(np.fmin.reduce(values))
+        most = float(np.fmax.reduce(values))
         if not 0 <= least <= most < 2**53 or (values.dtype.kind == "f" and (values % 1 > 0).any()):
             raise ValueError("symbols must be whole numbers from 0 up, or strings")
         size = whole("n_features", (array_width(given) or most + 1) if declared is None else declared, 1)
@@ -82,7 +83,7 @@ class CategoricalHMM(Classic):
             raise ValueError(f"X has the symbol {most:.0f}, but n_features is {size}")
         return Alphabet.numbered(size)
 
-    def _check_data(self, table: Table) -> None:
+    def _check_data(self, data: Observations) -> None:
         pass
 
     def _priors(self, shapes: Shapes) -> Priors:
@@ -286,13 +287,15 @@ class MultinomialHMM(Classic):
     ) -> None:
         super().__init__(locals())
 
-    def _check_data(self, table: Table) -> None:
-        super()._check_data(table)
-        totals = table.restore(np.sum([as_numbers(name, table.column(name)) for name in table.names], axis=0))
+    def _check_data(self, data: Observations) -> None:
+        super()._check_data(data)
+        totals = data.restore(np.sum([data.corpus.numbers(name) for name in data.corpus.columns], axis=0))
         self._totals = np.unique(totals[~np.isnan(totals)])
         if self.n_trials is not None:
-            for row in np.flatnonzero(abs(totals - self._prior("n_trials", totals.shape, 0)) > 0):
-                raise ValueError(f"the counts in row {row} add up to {totals[row]:.0f}, which is not n_trials")
+            is_wrong = abs(totals - self._prior("n_trials", totals.shape, 0)) > 0
+            if is_wrong.any():
+                row = int(is_wrong.argmax())
+                raise DataError(f"the counts add up to {totals[row]:.0f}, which is not n_trials", row)
 
     def _trials(self) -> int:
         totals = np.unique(self._totals if self.n_trials is None else self.n_trials)

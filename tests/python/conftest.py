@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from hmmfit import hmm
@@ -13,6 +14,8 @@ ROOT = Path(__file__).parents[2]
 STATES, WIDTH, MIX, SYMBOLS = 3, 4, 2, 6
 LENGTHS = [700, 1, 45, 300, 2, 452]
 COVARIANCES = ["diag", "spherical", "full", "tied"]
+FAMILIES = ["level=gaussian", "count=poisson", "flag=categorical", "colour=categorical"]
+"""Those of `random_table`."""
 KINDS = [
     ("CategoricalHMM", None),
     ("MultinomialHMM", None),
@@ -54,6 +57,35 @@ def build(library, kind, seed=1, **arguments):
 
 def draw(kind):
     return build(hmm, kind, seed=2).sample(sum(LENGTHS), random_state=3)[0]
+
+
+def random_table(seed):
+    """Daily rows with long ids, booleans, categories and missing cells. Some days are absent, and none is in place."""
+    random = np.random.default_rng(seed)
+    lengths = random.integers(40, 120, 5)
+    rows = lengths.sum()
+    steps = np.concatenate([np.arange(length) for length in lengths])
+    states = steps // 15 % 2
+    ids = 2**60 + np.arange(5) if seed % 3 else np.array(["007", "7", "é", "a b", "x,y"])
+    values = {
+        "level": random.normal(4 * states),
+        "count": pd.array(random.poisson(2 + 5 * states), "Int64"),
+        "flag": pd.array(random.random(rows) < 0.2 + 0.6 * states, "boolean"),
+        "colour": pd.Categorical(random.choice(["red", "green", "blue"], rows)),
+    }
+    frame = pd.DataFrame(values).mask(random.random((rows, len(values))) < 0.05)
+    frame.insert(0, "day", pd.Timestamp("2024-02-01") + pd.to_timedelta(steps, unit="D"))
+    frame.insert(0, "id", np.repeat(ids, lengths))
+    return frame.sample(frac=0.9, random_state=seed, ignore_index=True)
+
+
+def hourly():
+    """An hourly series with some inner rows left empty, and the same without those rows."""
+    random = np.random.default_rng(0)
+    values = random.normal(4 * (np.arange(400) // 25 % 2))
+    values[1:-1][random.random(398) < 0.2] = np.nan
+    emptied = pd.DataFrame({"time": pd.date_range("2024-01-01", periods=400, freq="h"), "x": values})
+    return emptied, emptied.dropna()
 
 
 def assert_same_parameters(found, expected):

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import json
 import os
 import re
 import signal
@@ -15,8 +16,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 import hmmfit.dask
-from conftest import ROOT, assert_same_parameters, build
-from hmmfit import HMM, HMMWarning, hmm
+from conftest import FAMILIES, ROOT, assert_same_parameters, build, hourly, random_table
+from hmmfit import HMM, DataError, HMMWarning, hmm
 from hmmfit.dask._cluster import Cluster
 
 THREE = [("CategoricalHMM", None), ("GaussianHMM", "full"), ("PoissonHMM", None)]
@@ -211,7 +212,11 @@ def test_errors_name_the_file(tmp_path):
     frame.to_parquet(paths[1])
     for faulty, roles, message in [
         (frame.assign(n=[3, -1, 5]), {"columns": ["n"]}, "jan.parquet, step 1, column n: -1 is not a count"),
-        (frame.assign(id=[1, 1, None]), {"sequence": "id"}, "jan.parquet, row 2, column id: the sequence is missing"),
+        (
+            frame.assign(id=[1, 1, None]),
+            {"sequence": "id"},
+            "jan.parquet, row 2, column id: the row has no sequence id",
+        ),
         (frame.drop(columns="n"), {"sequence": "id"}, "jan.parquet: there is no column 'n'"),
     ]:
         faulty.to_parquet(paths[0])
@@ -280,9 +285,9 @@ def test_errors_name_the_users_sequence_or_row():
         (lambda: hmmfit.dask.score(model, changed(n=0.5)), "sequence 'd', step 70, column n: 0.5 is not a count"),
         (lambda: hmmfit.dask.fit(impossible, zeros), "sequence 'd', step 70: the sequence is impossible"),
         (lambda: hmmfit.dask.decode(impossible, zeros), "sequence 'd', step 70: the sequence is impossible"),
-        (lambda: fit(changed(id=None)), "partition 2, row 103, column id: the sequence is missing"),
+        (lambda: fit(changed(id=None)), "partition 2, row 103, column id: the row has no sequence id"),
         (lambda: fit(changed().assign(n=np.nan)), "column n has no values"),
-        (lambda: fit(changed(), sequence="who"), "there is no column 'who'"),
+        (lambda: fit(changed(), sequence="who"), 'there is no column "who"'),
         (lambda: fit(changed(), labels=[0] * 400), "must be the names of columns"),
         (lambda: hmmfit.dask.fit(hmm.MultinomialHMM(2, n_trials=[1] * 400), changed()), "must be one number"),
         (lambda: fit(changed(), shards=0), "shards must be a whole number"),
@@ -293,6 +298,73 @@ def test_errors_name_the_users_sequence_or_row():
         with pytest.raises(ValueError, match=re.escape(message)):
             call()
     assert hmmfit.dask.score(impossible, zeros) == -np.inf
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_tables_are_read_as_in_one_process(seed, tmp_path):
+    frame = random_table(seed)
+    data = dd.from_pandas(frame, 4)
+    data.to_parquet(tmp_path, write_index=False)
+    model = HMM(2, FAMILIES, n_iter=3, tol=0, plain=True).fit(frame, sequence="id", time="day")
+    indexed = divided(frame[:100].set_index(["id", "day"]), frame[100:].set_index(["id", "day"]))
+    for same in (data, tmp_path, indexed):
+        assert hmmfit.dask.score(model, same) == pytest.approx(model.score(frame), rel=1e-12)
+    assert hmmfit.dask.decode(model, data)["state"].compute().tolist() == model.predict(frame).tolist()
+    assert_same_fit(model.set_params(warm_start=True), frame, data, shards=3, sequence="id", time="day")
+
+
+@pytest.mark.parametrize("gaps", [None, "missing", "split", "ignore"])
+def test_all_shards_go_by_one_grid(gaps):
+    deleted = hourly()[1]
+    # By itself, the second sequence would have a step of two hours.
+    frame = pd.concat([deleted.assign(id=1), deleted[deleted.index % 2 == 0].assign(id=2)], ignore_index=True)
+    frame.loc[5, "x"] = -999
+    data = dd.from_pandas(frame, 3)
+    model = HMM(2, "gaussian", warm_start=True, plain=True, n_iter=4, tol=0)
+    model.parameters_.update(HMM(2).fit(deleted[["x"]]).parameters_)
+    timeless = copy.deepcopy(model)
+    keywords = {"sequence": "id", "time": "time", "gaps": gaps, "missing": -999}
+    assert hmmfit.dask.score(timeless, data, **keywords) == pytest.approx(timeless.score(frame, **keywords), rel=1e-12)
+    assert_same_fit(model, frame, data, shards=4, **keywords)
+
+
+def test_spellings_of_an_id_and_categories_agree_between_partitions():
+    parts = [
+        pd.DataFrame({"id": name, "status": pd.Categorical(codes)})
+        for name, codes in [("caf\u00e9", [200, 404, 200]), ("cafe\u0301", [500, 200, 200])]
+    ]
+    model = hmmfit.dask.fit(HMM(1), divided(*parts), sequence="id")
+    assert model.symbols_ == {"status": ["200", "404", "500"]}
+    with pytest.raises(DataError) as caught:
+        hmmfit.dask.score(model, divided(parts[0], parts[1].assign(status=pd.Categorical([200, 7, 200]))))
+    error = caught.value
+    assert (error.partition, error.row, error.sequence, error.step, error.column) == (1, 1, "caf\u00e9", 4, "status")
+    numbered = hmmfit.dask.fit(hmm.CategoricalHMM(), dd.from_pandas(pd.DataFrame({"s": [0, 3, 3, 1]}), 2))
+    assert numbered.symbols_ == {"s": ["0", "1", "2", "3"]}
+
+
+def test_a_directory_is_read_as_the_command_reads_it(command, tmp_path):
+    frame = pd.DataFrame({"x": np.random.default_rng(0).normal(size=60), "s": ["NA", "b", "c"] * 20})
+    parts = {
+        "user=a/part-0": frame[:0],
+        "user=a/part-1": frame[:25],
+        "user=b/part-0": frame[25:],
+        "user=b/part-1": frame[:0],
+        "user=b/.part-0": frame,
+        "_temporary/0/user=a/part-1": frame,
+    }
+    for name, part in parts.items():
+        (tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
+        part.to_parquet(tmp_path / "data" / f"{name}.parquet", index=False)
+    for keywords in ({}, {"sequence": "user"}):
+        model = hmmfit.dask.fit(HMM(2, n_iter=2, tol=0), tmp_path / "data", **keywords)
+        assert model.symbols_ == {"s": ["NA", "b", "c"]}
+        model.save(tmp_path / "model.json")
+        expected = json.loads(command("score", tmp_path / "model.json", tmp_path / "data", "--json"))["log_likelihood"]
+        assert model.score(frame, [25, 35]) == pytest.approx(expected, rel=1e-12)
+        for data in (tmp_path / "data", tmp_path / "data/*"):
+            assert hmmfit.dask.score(model, data) == pytest.approx(expected, rel=1e-12)
+        assert len(hmmfit.dask.decode(model, tmp_path / "data")) == len(frame)
 
 
 def test_warnings_reach_the_client():

@@ -43,7 +43,7 @@ def test_frames_with_mixed_families(frame):
 def test_a_time_column_orders_the_rows(two_levels):
     X, _, states = two_levels
     frame = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=200), "x": X[:, 0]})[::-1]
-    with pytest.raises(ValueError, match="dates in column day run backwards"):
+    with pytest.raises(ValueError, match="column day: the dates run backwards"):
         HMM(2).fit(frame, columns=["x"])
     model = HMM(2).fit(frame, time="day")
     assert model.log_likelihood_ == HMM(2).fit(X).log_likelihood_
@@ -216,7 +216,7 @@ def test_each_class_loads_its_own_files(kind, tmp_path):
     [
         ("poisson", [1, 2, 2.5], {}, "sequence 0, step 2, column x0: 2.5 is not a count"),
         ("gaussian", [1, np.inf], {}, "step 1, column x0: inf is not finite"),
-        ("gaussian", ["a", "b"], {}, "column x0 must hold numbers"),
+        ("gaussian", ["a", "b"], {}, 'row 0.*"a" is not a number'),
         ("gaussian", [1j, 2j], {}, "complex"),
         ("gausian", [1, 2], {}, "did you mean gaussian"),
         ("gaussian", [], {}, "no observations"),

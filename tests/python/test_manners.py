@@ -74,7 +74,7 @@ def test_an_edit_is_noticed_however_the_array_was_reached(borrow):
 
 def test_the_wrong_width_is_refused():
     for width in (3, 5):
-        with pytest.raises(ValueError, match=f"4 column.*but X has {width}"):
+        with pytest.raises(ValueError, match=f"4 column.*but the data has {width}"):
             build(hmm, DIAGONAL).score(np.zeros((9, width)))
 
 
@@ -122,7 +122,7 @@ def test_thread_counts_and_forked_children_give_the_same_bits():
 
 def test_other_threads_run_during_a_call():
     model, gate, ran = build(hmm, DIAGONAL), threading.Event(), []
-    packed = model._pack(np.zeros((2_000_000, 4)), None, None, None)[1]
+    packed = model._pack(np.zeros((2_000_000, 4)), None, {})[1]
     thread = threading.Thread(target=lambda: ran.append(gate.wait()))
     interval = sys.getswitchinterval()
     # Now the other thread can run only if the call gives up the GIL.

@@ -1,18 +1,19 @@
 //! NumPy arrays as a corpus.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use hmm_core::{Codes, Column, Error, Symbols, Values, bulk, limits};
-use hmm_emissions::families;
-use hmm_io::data::{Kind, Spec};
+use hmm_core::{Codes, Column, Store, Symbols, Values, bulk, limits};
 use numpy::ndarray::{ArrayView2, Axis};
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use rayon::prelude::*;
 
+use crate::errors::value_error;
 use crate::threads::Threads;
-use crate::value_error;
+
+pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 
 /// Distinct symbols, converted from Python once and then shared.
 #[pyclass(frozen, module = "hmmfit._native")]
@@ -72,6 +73,25 @@ fn encoded<'py>(py: Python<'py>, column: &Column) -> Option<(Alphabet, Bound<'py
     Some((Alphabet(symbols.alphabet().clone()), PyArray1::from_iter(py, indices)))
 }
 
+/// The labels that stand for an unknown state.
+const UNKNOWN_LABELS: [&str; 2] = ["_", "-1"];
+
+/// The symbols, among which the `unknown` ones are missing. Their alphabet is `numbered` if that has all the others.
+fn respelled(symbols: &Symbols, numbered: Option<&Alphabet>, unknown: &[&str]) -> hmm_core::Result<Symbols> {
+    let known = symbols.alphabet().iter().filter(|symbol| !unknown.contains(&symbol.as_str()));
+    let covers = |numbered: &&Alphabet| {
+        known.clone().all(|symbol| symbol.parse().is_ok_and(|index: usize| numbered.0.get(index) == Some(symbol)))
+    };
+    let alphabet = numbered.filter(covers).map_or_else(|| known.clone().cloned().collect(), |all| all.0.clone());
+    if alphabet == *symbols.alphabet() {
+        return Ok(symbols.clone());
+    }
+    let code_of: HashMap<&String, u32> = alphabet.iter().zip(1..).collect();
+    let mut new_codes = vec![0];
+    new_codes.extend(symbols.alphabet().iter().map(|symbol| code_of.get(symbol).copied().unwrap_or(0)));
+    Symbols::collect(alphabet.clone(), symbols.codes().iter().map(|code| new_codes[code as usize]))
+}
+
 /// The columns of a matrix in any memory order.
 fn transpose<T: Copy + Sync>(
     names: &[String],
@@ -112,7 +132,8 @@ pub struct Corpus {
 #[pymethods]
 impl Corpus {
     #[new]
-    #[pyo3(signature = (numbers, tokens, lengths, threads, labels = None, weights = None))]
+    #[pyo3(signature = (numbers, tokens, lengths, threads, labels = None, weights = None, holes = None))]
+    #[allow(clippy::too_many_arguments)]
     fn new(
         py: Python,
         numbers: Vec<(Vec<String>, Bound<PyAny>)>,
@@ -121,6 +142,7 @@ impl Corpus {
         threads: usize,
         labels: Option<Encoded>,
         weights: Option<PyReadonlyArray1<f64>>,
+        holes: Option<PyReadonlyArray1<bool>>,
     ) -> PyResult<Self> {
         let (threads, mut columns) = (Threads(threads), Vec::new());
         for (names, matrix) in &numbers {
@@ -145,6 +167,9 @@ impl Corpus {
         if let Some(weights) = weights {
             corpus = corpus.with_weights(weights)?;
         }
+        if let Some(holes) = holes {
+            corpus = corpus.with_holes(holes)?;
+        }
         Ok(corpus)
     }
 
@@ -158,11 +183,9 @@ impl Corpus {
                 numbers.push(([column.name()], values.reshape([corpus.observations(), 1])?));
             }
         }
-        let lengths = PyArray1::from_iter(py, corpus.lengths().map(|length| length as i64));
-        let labels = corpus.labels().and_then(|labels| encoded(py, &Column::symbols("labels", labels.clone())));
-        let weights = (0..corpus.sequences()).map(|sequence| corpus.weight(sequence));
-        let weights = corpus.is_weighted().then(|| PyArray1::from_iter(py, weights));
-        (numbers, tokens, lengths, self.threads.0, labels, weights).into_pyobject(py)
+        let arguments =
+            (numbers, tokens, self.lengths(py), self.threads.0, self.labels(py), self.weights(py), self.holes(py));
+        arguments.into_pyobject(py)
     }
 
     /// Roughly the bytes that it holds.
@@ -183,39 +206,86 @@ impl Corpus {
         Ok(Self { inner: self.inner.clone().with_weights(weights.to_vec()?).map_err(value_error)?, ..*self })
     }
 
+    fn with_holes(&self, holes: PyReadonlyArray1<bool>) -> PyResult<Self> {
+        let holes: Vec<u8> = holes.as_array().iter().map(|&is_hole| is_hole.into()).collect();
+        Ok(Self { inner: self.inner.clone().with_holes(holes.into()).map_err(value_error)?, ..*self })
+    }
+
+    /// The corpus whose labels are the `numbered` states if they can be, and in which `_` and −1 are unknown.
+    fn with_states(&self, numbered: Option<&Alphabet>) -> PyResult<Self> {
+        let mut inner = self.inner.clone();
+        if let Some(labels) = self.inner.labels() {
+            let labels = respelled(labels, numbered, &UNKNOWN_LABELS).map_err(value_error)?;
+            inner = inner.with_labels(labels).map_err(value_error)?;
+        }
+        Ok(Self { inner, ..*self })
+    }
+
+    /// The corpus in which a column has the `numbered` alphabet, if that has all its symbols.
+    fn with_alphabet(&self, py: Python, name: &str, numbered: &Alphabet) -> PyResult<Self> {
+        let old = &self.inner;
+        let convert = |column: &Column| match column.values() {
+            Values::Symbols(symbols) if column.name() == name => {
+                Ok(Column::symbols(name, respelled(symbols, Some(numbered), &[])?))
+            }
+            _ => Ok(column.clone()),
+        };
+        self.threads.run(py, || {
+            let columns = old.columns().iter().map(convert).collect::<hmm_core::Result<_>>()?;
+            let mut inner = hmm_core::Corpus::new(columns, old.lengths())?;
+            if let Some(labels) = old.labels() {
+                inner = inner.with_labels(labels.clone())?;
+            }
+            if old.is_weighted() {
+                inner = inner.with_weights(old.weights().collect())?;
+            }
+            if old.has_holes() {
+                let holes = old.are_recorded(0..old.observations()).map(|is_recorded| u8::from(!is_recorded));
+                inner = inner.with_holes(Store::collect(holes)?)?;
+            }
+            Ok(Self { inner, ..*self })
+        })
+    }
+
+    /// The names of its columns.
+    #[getter]
+    fn columns(&self) -> Vec<&str> {
+        self.inner.columns().iter().map(Column::name).collect()
+    }
+
+    /// A column's alphabet, if it holds symbols.
+    fn alphabet(&self, name: &str) -> PyResult<Option<Alphabet>> {
+        Ok(match self.inner.column(name).map_err(value_error)?.values() {
+            Values::Symbols(symbols) => Some(Alphabet(symbols.alphabet().clone())),
+            Values::Numbers(_) => None,
+        })
+    }
+
+    /// A column's values, or its `first` ones. A symbol is its index, and NaN is missing.
+    #[pyo3(signature = (name, first = usize::MAX))]
+    fn numbers<'py>(&self, py: Python<'py>, name: &str, first: usize) -> PyResult<Vector<'py, f64>> {
+        Ok(PyArray1::from_iter(py, self.inner.column(name).map_err(value_error)?.as_numbers().take(first)))
+    }
+
+    fn lengths<'py>(&self, py: Python<'py>) -> Vector<'py, i64> {
+        PyArray1::from_iter(py, self.inner.lengths().map(|length| length as i64))
+    }
+
+    fn labels<'py>(&self, py: Python<'py>) -> Option<(Alphabet, Vector<'py, i64>)> {
+        encoded(py, &Column::symbols("labels", self.inner.labels()?.clone()))
+    }
+
+    fn weights<'py>(&self, py: Python<'py>) -> Option<Vector<'py, f64>> {
+        self.inner.is_weighted().then(|| PyArray1::from_iter(py, self.inner.weights()))
+    }
+
+    fn holes<'py>(&self, py: Python<'py>) -> Option<Vector<'py, bool>> {
+        let are_holes = self.inner.are_recorded(0..self.inner.observations()).map(|is_recorded| !is_recorded);
+        self.inner.has_holes().then(|| PyArray1::from_iter(py, are_holes))
+    }
+
     #[getter]
     fn sample_size(&self) -> f64 {
         self.inner.sample_size()
     }
-}
-
-/// Column names, and the specs of the families offered for them.
-pub type Group = (Vec<String>, Vec<String>);
-
-/// Applies `[COLUMNS=]NAME` specs to a header. Columns that no spec names go to the specs that name none; if there
-/// is no such spec they are left out, unless `all` are wanted. Each group comes with whether it holds symbols, if known.
-#[pyfunction]
-pub fn groups(specs: Vec<String>, header: Vec<String>, all: bool) -> PyResult<Vec<(Group, Option<bool>)>> {
-    let group = |spec: &Spec| {
-        let kind = spec.request()?.kind;
-        let families = spec.families.iter().map(|family| family.spec()).collect();
-        Ok::<_, Error>(((spec.among(&header)?, families), (kind != Kind::Auto).then_some(kind == Kind::Symbols)))
-    };
-    let specs = Spec::parse_all(&specs, None, &families()).map_err(value_error)?;
-    let mut groups: Vec<(Group, _)> = specs.iter().map(group).collect::<Result<_, _>>().map_err(value_error)?;
-    let unclaimed = |name: &&String| groups.iter().all(|((columns, _), _)| !columns.contains(name));
-    let rest: Vec<_> = header.iter().filter(unclaimed).cloned().collect();
-    match groups.iter_mut().find(|((columns, _), _)| columns.is_empty()) {
-        Some(((columns, _), _)) => *columns = rest,
-        None if all => groups.push(((rest, Vec::new()), None)),
-        None => {}
-    }
-    groups.retain(|((columns, _), _)| !columns.is_empty());
-    Ok(groups)
-}
-
-/// The names in a list such as `a,b,c1..c12`.
-#[pyfunction]
-pub fn columns(list: String, header: Vec<String>) -> PyResult<Vec<String>> {
-    Spec { columns: list, families: Vec::new() }.among(&header).map_err(value_error)
 }

@@ -12,11 +12,9 @@ use pyo3::prelude::*;
 use rand::SeedableRng;
 use rayon::prelude::*;
 
-use crate::corpus::Corpus;
+use crate::corpus::{Corpus, Vector};
 use crate::model::{Model, os_error};
 use crate::threads::Threads;
-
-type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 
 pub fn unseen(skip: bool) -> Unseen {
     if skip { Unseen::Missing } else { Unseen::Refuse }

@@ -12,8 +12,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::corpus::Alphabet;
+use crate::errors::value_error;
 use crate::threads::Threads;
-use crate::value_error;
 
 /// An immutable, validated model.
 #[pyclass(frozen, module = "hmmfit._native")]
@@ -124,12 +124,6 @@ impl Model {
         Ok(changed)
     }
 
-    /// The model, remembering that it was fitted to a table with these sequence and time columns.
-    fn of_table(&self, sequence: Option<String>, time: Option<String>) -> Self {
-        let provenance = Provenance { sequence, time, layout: Some("long".into()), ..self.0.provenance.clone() };
-        Self(ModelFile { provenance, ..self.0.clone() })
-    }
-
     /// The model with the stationary start distribution. Unless `always`, only if it was fitted to one sequence.
     fn stationary_start(&self, always: bool) -> PyResult<Option<Self>> {
         let start = always.then(|| long_run(self.0.model.transitions(), self.0.model.states())).transpose()?;
@@ -174,10 +168,10 @@ impl Model {
         self.0.model.free_parameters()
     }
 
-    /// The sequence and time columns that it remembers.
+    /// The cells that it remembers to be missing.
     #[getter]
-    fn roles(&self) -> (Option<&str>, Option<&str>) {
-        (self.0.provenance.sequence.as_deref(), self.0.provenance.time.as_deref())
+    fn missing(&self) -> Vec<String> {
+        self.0.provenance.missing.clone()
     }
 
     /// What was adjusted when it was built.

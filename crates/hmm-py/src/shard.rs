@@ -2,17 +2,17 @@
 
 use std::borrow::Cow;
 
-use hmm_io::model::{ModelFile, Provenance};
+use hmm_io::model::ModelFile;
 use numpy::PyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::corpus::Corpus;
+use crate::errors::value_error;
 use crate::model::Model;
 use crate::remote::{OUTLINE, Outline};
 use crate::threads::Threads;
 use crate::training::Options;
-use crate::value_error;
 
 /// A corpus packed for E-steps.
 #[pyclass(frozen, module = "hmmfit._native")]
@@ -107,10 +107,7 @@ impl Statistics {
 
     fn _update(&self, py: Python, model: &Model, options: Options, threads: usize) -> PyResult<Model> {
         let next = Threads(threads).run(py, || self.0.update(&model.0.model, &options.settings()?))?;
-        let Provenance { sequences, trace, .. } = options.provenance(self.sequences(), Vec::new());
-        Ok(Model(ModelFile {
-            provenance: Provenance { sequences, trace, ..model.0.provenance.clone() },
-            ..next.into()
-        }))
+        let provenance = options.provenance(&model.0.provenance, self.sequences(), Vec::new());
+        Ok(Model(ModelFile { provenance, ..next.into() }))
     }
 }

@@ -12,7 +12,7 @@ use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::value_error;
+use crate::errors::value_error;
 
 /// How often a long job looks for Ctrl-C and shows its progress.
 const HEARTBEAT: Duration = Duration::from_millis(50);

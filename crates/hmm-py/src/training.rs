@@ -11,11 +11,12 @@ use hmm_io::model::{ModelFile, Provenance};
 use pyo3::exceptions::PyBaseException;
 use pyo3::prelude::*;
 
-use crate::corpus::{Corpus, Group};
+use crate::corpus::Corpus;
+use crate::errors::value_error;
 use crate::inference::unseen;
 use crate::model::Model;
+use crate::reading::Group;
 use crate::remote::{Cluster, Elsewhere};
-use crate::value_error;
 
 /// The attributes of `hmmfit._training.Options`.
 #[derive(FromPyObject)]
@@ -38,10 +39,10 @@ pub struct Options {
 }
 
 impl Options {
-    /// What a model's file says of a fit to so many sequences.
-    pub fn provenance(&self, sequences: usize, trace: Vec<f64>) -> Provenance {
+    /// What a model's file says of a fit to so many sequences. How data is read stays as it was `before`.
+    pub fn provenance(&self, before: &Provenance, sequences: usize, trace: Vec<f64>) -> Provenance {
         let sequences = self.freeze.iter().all(|name| name != "start").then_some(sequences as u64);
-        Provenance { sequences, trace, ..Provenance::default() }
+        Provenance { sequences, trace, ..before.clone() }
     }
 
     pub fn settings(&self) -> Result<Settings> {
@@ -84,8 +85,9 @@ pub struct Fit {
 }
 
 impl Fit {
-    fn new(fit: &hmm_em::Fit, sequences: usize, options: &Options) -> Self {
-        let provenance = options.provenance(sequences, fit.trace.clone());
+    fn new(fit: &hmm_em::Fit, before: &Provenance, sequences: usize, options: &Options) -> Self {
+        let provenance =
+            Provenance { class: None, share: None, ..options.provenance(before, sequences, fit.trace.clone()) };
         Self {
             model: Model(ModelFile { provenance, ..fit.model.clone().into() }),
             trace: fit.trace.clone(),
@@ -139,6 +141,7 @@ pub fn fit(
     cluster: Option<Cluster>,
 ) -> PyResult<(Fit, Option<Py<PyBaseException>>)> {
     let (stalled, converged) = (AtomicBool::new(false), AtomicBool::new(false));
+    let before = &model.0.provenance;
     let train = |observer: &Observer, remote: Option<&Elsewhere>| {
         let model = model.0.model.clone();
         let trainer = if start {
@@ -158,7 +161,7 @@ pub fn fit(
             None => (trainer.fit_observed(&corpus.inner, &observer)?, corpus.inner.sequences()),
             Some(remote) => (trainer.fit_remote(remote, &corpus.inner, &observer)?, remote.summary().sequences()),
         };
-        Ok(Fit::new(&fit, sequences, &options))
+        Ok(Fit::new(&fit, before, sequences, &options))
     };
     let (threads, show) = (corpus.threads, options.show.as_ref());
     let (mut fit, exception) = match cluster {
@@ -222,7 +225,7 @@ pub fn select(
                 icl: *icl,
                 held_out: *held_out,
                 distance: selection.distance(candidate),
-                fit: Fit::new(fit, corpus.inner.sequences(), &options),
+                fit: Fit::new(fit, &Provenance::default(), corpus.inner.sequences(), &options),
             }),
             Err(error) if candidates.is_empty() => return Err(value_error(error.clone())),
             Err(error) => notes.push(format!("{family} with {states} state(s) failed: {error}")),

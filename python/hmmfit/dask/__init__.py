@@ -7,6 +7,8 @@ data
 sequence, time
     The columns that say which sequence a row belongs to, and where in it. A sequence may span partitions. Without
     `sequence`, each file is one sequence, as in the command, and a DataFrame is one sequence, as in `HMM.fit`.
+gaps, time_format, missing, decimal
+    As in `HMM.fit`.
 client
     A `distributed.Client`; by default the current one.
 """

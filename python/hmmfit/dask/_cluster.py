@@ -11,15 +11,14 @@ import numpy as np
 from distributed import Client, Future
 
 from .. import _native
-from .._base import threads
+from .._base import DataError, threads
 from .._estimator import HMM
-from .._native import Corpus, Model, Statistics
+from .._native import Model, Statistics
 from .._parameters import CHAIN, Compiled
 from .._shard import Shard
 from .._training import Options
 from ._samples import pilot
 from ._sequences import Places, Sequences
-from ._source import Roles
 from ._tasks import each, on_worker, reduce, spread, worker_threads
 
 if TYPE_CHECKING:
@@ -46,8 +45,13 @@ class Resident(Places):
 class Cluster:
     """`hmm_em::Remote`, for sequences that are packed at the first fit. `sizes` are their numbers of rows."""
 
-    def __init__(self, client: Client, estimator: HMM, roles: Roles, data: list[Future], sizes: list[int]) -> None:
-        self.client, self.estimator, self.roles, self.data, self.sizes = client, estimator, roles, data, sizes
+    def __init__(self, client: Client, estimator: HMM, data: list[Future], sizes: list[int]) -> None:
+        self.client = client
+        self.estimator = estimator
+        self.data = data
+        self.sizes = sizes
+        self.refusal: DataError | None = None
+        """What the workers said against the last model. The trainer passes on its words, but not its place."""
         self.residents: list[Future] = []
         self.outlines: list[bytes] = []
         self.best: Model | None = None
@@ -56,12 +60,17 @@ class Cluster:
 
     def fit(self, model: Model, start: bool, options: Options) -> "Outcome":
         if not self.residents:
-            self.pilot = self._draw_pilot(model, options)
+            self.sample = self._draw_pilot(model, options)
+            with self.sample.named():
+                self.pilot = self.sample.read(self.estimator).corpus
             self._pack(model, replace(options, show=None))
         self.best, self.trace = None, []
         try:
-            return _native.fit(model, self.pilot, start, options, self)
+            with self.sample.named():
+                return _native.fit(model, self.pilot, start, options, self)
         except BaseException as error:
+            if self.refusal is not None and type(error) is ValueError:
+                raise self.refusal from None
             if self.best is None or isinstance(error, ValueError):
                 raise
             # Ctrl-C may have reached the workers too, so nothing more is asked of them.
@@ -80,22 +89,25 @@ class Cluster:
         return [*self._sum(_cross_fit, model)]
 
     def _sum(self, task: Callable[[bytes, Resident], Any], model: Model) -> Any:
-        return reduce(self.client, functools.partial(task, model.to_bytes()), self.residents, _add)
+        self.refusal = None
+        try:
+            return reduce(self.client, functools.partial(task, model.to_bytes()), self.residents, _add)
+        except DataError as error:
+            self.refusal = error
+            raise
 
-    def _draw_pilot(self, model: Model, options: Options) -> Corpus:
+    def _draw_pilot(self, model: Model, options: Options) -> Sequences:
         rows = max(PILOT_ROWS, PILOT_ROWS_PER_PARAMETER * model.free_parameters)
-        rows = min(rows, most := MOST_PILOT_VALUES // len(self.roles.kept))
+        rows = min(rows, most := MOST_PILOT_VALUES // len(Compiled(model).columns))
         share = rows / sum(self.sizes)
         # Unless a sequence may start in any state and reach any other, its middle cannot pass for a start.
         zeros = any(key in CHAIN and not values.all() for key, values in model.arrays())
         whole = share >= 1 or options.topology != "ergodic" or zeros
         draw = functools.partial(pilot, share, most if whole else rows // PILOT_STRETCHES, not whole, options.seed)
-        sample = Sequences.join(self.client.gather(each(self.client, draw, self.data, range(len(self.data)))))
-        with sample.named():
-            return self.estimator._corpus(Compiled(model), sample.table(), self.roles.labels, self.roles.weights)
+        return Sequences.join(self.client.gather(each(self.client, draw, self.data, range(len(self.data)))))
 
     def _pack(self, model: Model, options: Options) -> None:
-        residents = spread(self.client, functools.partial(_pack, self.estimator, self.roles, model, options), self.data)
+        residents = spread(self.client, functools.partial(_pack, self.estimator, model, options), self.data)
         # Dask can compute the frames again, should it lose a shard.
         self.residents, self.data = residents, []
         before = (np.cumsum(self.sizes) - self.sizes).tolist()
@@ -107,11 +119,12 @@ def _add(parts: Sequence[Any]) -> Any:
     return sum(parts)
 
 
-def _pack(estimator: HMM, roles: Roles, model: Model, options: Options, data: Sequences) -> Resident:
-    estimator, table = on_worker(estimator), data.table()
+def _pack(estimator: HMM, model: Model, options: Options, data: Sequences) -> Resident:
+    estimator = on_worker(estimator)
     with data.named():
-        shard = Shard(model, estimator._corpus(Compiled(model), table, roles.labels, roles.weights), options)
-        estimator._check_data(table)
+        observations = data.read(estimator)
+        estimator._check_data(observations)
+        shard = Shard(model, observations.corpus, options)
         shard._packed(worker_threads())
     return Resident(data.names, data.lengths, shard)
 

@@ -1,8 +1,8 @@
 """The user's data as partitions: those of a frame, or Parquet files in the order in which they are listed."""
 
 import contextlib
+import itertools
 import os
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
@@ -10,6 +10,9 @@ import dask.dataframe as dd
 import fsspec
 import pyarrow.parquet
 from dask.utils import natural_sort_key
+
+from .._base import DataError
+from .._cells import Strings
 
 Path = str | os.PathLike[str]
 Source: TypeAlias = dd.DataFrame | Path | Sequence[Path]
@@ -21,6 +24,9 @@ class Frame:
 
     are_sequences = False
     """Whether each partition is one sequence."""
+    strings: Strings = "cells"
+    keys: Sequence[str] = ()
+    """The columns that come from the names of directories. Like an index, they are not modelled by default."""
 
     def __init__(self, frame: dd.DataFrame) -> None:
         self.frame = frame
@@ -40,11 +46,19 @@ def _partitioned(frame: dd.DataFrame) -> tuple[dd.DataFrame, list[Any]]:
 class Files(Frame):
     """The files that some paths, globs and directories name."""
 
+    strings = "strings"
+
     def __init__(self, data: Any) -> None:
         paths = data if isinstance(data, list | tuple) else [data]
         if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
             raise ValueError(f"data must be a Dask DataFrame or paths of Parquet files, not {type(data).__name__}")
         self.paths = [file for path in paths for file in _expand(os.fspath(path))]
+        # Dask takes the columns from the first file, and an empty part may have none.
+        empty = {*itertools.takewhile(_is_empty, sorted(self.paths, key=natural_sort_key))}
+        self.paths = [path for path in self.paths if path not in empty]
+        if not self.paths:
+            raise DataError("the corpus has no observations")
+        self.keys = [part.partition("=")[0] for part in self.paths[0].split("/")[:-1] if "=" in part]
         self.sorted = sorted(dict.fromkeys(self.paths), key=natural_sort_key)
         """The order in which Dask reads any list."""
         super().__init__(self._read(None))
@@ -74,22 +88,44 @@ class Files(Frame):
         stored = {*map(str, columns)} & set().union(*found.values())
         for path, own in found.items():
             if lacking := stored - own:
-                raise ValueError(f"{path}: there is no column {min(lacking)!r}") from None
+                error = DataError(f"there is no column {min(lacking)!r}")
+                error.partition = path
+                raise error from None
 
-    def reword(self, message: str) -> str:
-        """The message, with the file in place of its number."""
-        numbered = "partition|sequence" if self.are_sequences else "partition"
-        pattern = rf"\b(?:{numbered}) (\d+)(?=, (?:row|step) )"
-        return re.sub(pattern, lambda place: self.paths[int(place[1])], message, count=1) if self.apart else message
+    def name_file(self, error: DataError) -> None:
+        """Put the file in place of its number."""
+        if self.are_sequences and isinstance(error.sequence, int):
+            error.partition = error.sequence
+            error.sequence = None
+        if self.apart and isinstance(error.partition, int):
+            error.partition = self.paths[error.partition]
+
+
+def _is_empty(path: str) -> bool:
+    with fsspec.open(path) as file:
+        return not pyarrow.parquet.read_metadata(file).num_rows
+
+
+def _is_hidden(relative_path: str) -> bool:
+    """Whether it is, or lies under, a hidden file or a leftover such as Spark's `_temporary`."""
+    return any(part.startswith(("_", ".")) for part in relative_path.split("/"))
+
+
+def _is_data(relative_path: str) -> bool:
+    return relative_path.lower().endswith(EXTENSIONS) and not _is_hidden(relative_path)
 
 
 def _expand(path: str) -> list[str]:
     system, pattern = fsspec.url_to_fs(path)
     files: list[str] = []
+    stem = pattern.partition("*")[0].rpartition("/")[0]
     for match in system.glob(pattern) if "*" in pattern else [pattern]:
+        if match != pattern and _is_hidden(match.removeprefix(stem)):
+            continue
         if system.isdir(match):
-            files += [file for file in system.find(match) if file.endswith(EXTENSIONS)]
-        elif match == pattern or not os.path.basename(match).startswith(("_", ".")):
+            found = system.find(match, detail=True)
+            files += [file for file in found if _is_data(file.removeprefix(match)) and found[file]["size"]]
+        else:
             files.append(match)
     if not files:
         raise FileNotFoundError(f"there are no Parquet files in {path}")
@@ -107,6 +143,6 @@ def opened(data: Source) -> Iterator[Frame]:
     files = Files(data)
     try:
         yield files
-    except ValueError as error:
-        error.args = (files.reword(str(error)),)
+    except DataError as error:
+        files.name_file(error)
         raise

@@ -1,23 +1,33 @@
 """Training: agree on the form of the model, and run the estimator's own fit on the workers' statistics."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from distributed import Client, Future
 
-from .._base import whole
-from .._estimator import Columns, Kinds, Self
-from .._table import Table, read
+from .. import _native
+from .._base import Floats, threads, whole
+from .._estimator import HMM, Columns, Self
+from .._native import Model
+from .._reading import Keywords, Reading, read
+from .._training import Options
 from ._cluster import Cluster
 from ._files import Source, opened
-from ._grouping import Grouping, arrange
+from ._grouping import Grouping
+from ._parts import agree, join, table_of
 from ._samples import witnesses
-from ._sequences import Sequences
-from ._source import Partitions, Roles, model_columns
+from ._sequences import WEIGHT, Sequences
+from ._source import Partitions
 from ._tasks import connect, each, reduce, seats, spread
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 SHARD_BYTES = 2**27
 """The most of the data that a shard should hold, since packing takes several times as much for a moment."""
@@ -27,13 +37,12 @@ def fit(
     estimator: Self,
     data: Source,
     *,
-    sequence: str | None = None,
-    time: str | None = None,
     columns: Columns = None,
     labels: str | None = None,
     weights: str | None = None,
     shards: int | None = None,
     client: Client | None = None,
+    **keywords: Unpack[Keywords],
 ) -> Self:
     """`estimator.fit` on a cluster. After Ctrl-C or a failure of the cluster, it holds the best parameters so far.
 
@@ -53,58 +62,65 @@ def fit(
         raise ValueError("on a cluster, n_trials must be one number, or None for any totals")
     count = None if shards is None else whole("shards", shards, 1)
     client, options, given = connect(client), estimator._options(), estimator._given()
-    continued = estimator._continued(given, columns)
-
-    def choose(rows: pd.DataFrame) -> tuple[Table, Kinds]:
-        if continued is None:
-            table = read(rows, None, None, sequence, time)
-            return table, estimator._groups(table, columns, labels, weights)[1]
-        table = continued.read(rows, None, sequence, time)
-        return table, model_columns(continued, table, labels, weights)
+    reading = estimator._reading(keywords, columns, labels, weights, given)
 
     with opened(data) as source:
-        roles, kinds, parts = _distribute(Partitions(client, source, choose, labels, weights), count)
-        select = functools.partial(witnesses, roles, kinds, options.min_count)
+        parts, remember = _distribute(estimator, Partitions(client, source, reading), count)
+        select = functools.partial(witnesses, options.min_count)
         shown = reduce(client, functools.partial(_survey, select), parts, select)
-        with shown.named():
-            arguments = shown.frame, shown.lengths, None, None, columns, labels, weights, given, options
-            template = estimator._prepare(*arguments)[2]
+        template = remember(_template(estimator, shown, reading, given, options))
 
         if weights is not None:
-            parts = each(client, functools.partial(_counted, weights), parts)
-        rows, sizes = zip(*client.gather(each(client, functools.partial(_size, weights), parts)), strict=True)
+            parts = each(client, _counted, parts)
+        rows, sizes = zip(*client.gather(each(client, _size, parts)), strict=True)
         parts = [part for part, own in zip(parts, rows, strict=True) if own]
-        cluster = Cluster(client, estimator, roles, parts, [own for own in rows if own])
+        cluster = Cluster(client, estimator, parts, [own for own in rows if own])
         del parts
         outcome = estimator._train(template, cluster.fit, math.fsum(sizes), given, options)
-    estimator._finish(outcome, options, (roles.sequence, roles.time))
+    estimator._finish(outcome, options, reading)
     return estimator
 
 
-def _distribute(partitions: Partitions, count: int | None) -> tuple[Roles, dict[str, bool], list[Future]]:
-    """The columns' roles and kinds, and the shards' sequences. The partitions are released once those are built."""
-    client, roles = partitions.client, partitions.roles
+def _distribute(
+    estimator: HMM, partitions: Partitions, count: int | None
+) -> tuple[list[Future], Callable[[Model], Model]]:
+    """The shards' sequences, and what makes a model remember how they were read. The partitions are then released."""
+    client = partitions.client
     if count is None:
         workers = max(len(seats(client)), 1)
         count = workers * math.ceil(partitions.bytes / (workers * SHARD_BYTES))
-    parts = spread(client, functools.partial(_arrange, roles), Grouping(partitions).shards(count))
-    return roles, partitions.kinds, parts
+    parts = spread(client, join, Grouping(partitions).shards(count))
+    roles, findings = agree(client, partitions.roles, parts, partitions.infers_grid)
+    # Other shards would mostly say the same, with other counts.
+    estimator._tell(findings[0].notes, max((part.warnings for part in findings), key=len))
+    sequences = each(client, functools.partial(Sequences.of_part, roles), parts)
+    first_row = client.submit(pd.DataFrame.head, parts[0], 1).result()
+    return sequences, read(table_of(roles, first_row), roles.reading, threads(estimator.n_jobs)).remembered_by
 
 
-def _arrange(roles: Roles, frames: list[pd.DataFrame]) -> Sequences:
-    return arrange(roles, frames)[0]
+def _template(estimator: HMM, shown: Sequences, reading: Reading, given: dict[str, Floats], options: Options) -> Model:
+    """The form of the model, as the estimator settles it on the witnesses."""
+    with shown.named():
+        if reading.model is not None:
+            estimator._check_data(shown.read(estimator))
+            return reading.model
+        labels, weights = shown.annotations
+        # Under a given grid the reader does not look for outliers, which all extremes would seem to be here.
+        grid = _native.grid([], Reading())
+        plain = Reading(labels=labels, weights=weights, families=reading.families, columns=reading.columns, grid=grid)
+        return estimator._prepare(shown.table(), plain, labels, weights, given, options)[1]
 
 
 def _survey(select: Callable[[Sequence[Sequences]], Sequences], data: Sequences) -> Sequences:
     return select([data])
 
 
-def _counted(weights: str, data: Sequences) -> Sequences:
+def _counted(data: Sequences) -> Sequences:
     """Sequences of weight 0 must not steer the starts or the scales."""
-    return data.take(np.flatnonzero(np.repeat(data.table().weights(weights) > 0, data.lengths)))
+    return data.take(np.flatnonzero(data.frame[WEIGHT] > 0))
 
 
-def _size(weights: str | None, data: Sequences) -> tuple[int, float]:
-    """The number of rows, and that of rows counted by their weights."""
-    rows = len(data.frame)
-    return rows, rows if weights is None or not rows else float(data.table().weights(weights) @ data.lengths)
+def _size(data: Sequences) -> tuple[int, float]:
+    """The number of steps, and that of steps counted by their weights."""
+    steps = len(data.frame)
+    return steps, float(data.frame[WEIGHT].sum()) if WEIGHT in data.frame else steps

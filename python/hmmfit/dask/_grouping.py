@@ -14,30 +14,31 @@ import numpy as np
 import pandas as pd
 from distributed import Client, Future
 
-from .._base import Integers
-from .._table import number_sequences, read
-from ._sequences import Sequences, placed
-from ._source import Partitions, Roles
-from ._tasks import each
+from .._base import DataError, Integers
+from .._reading import Reading, read
+from .._table import tabulate
+from ._source import Partitions, Roles, select
+from ._tasks import each, worker_threads
 
 ROW_BITS = 40
 MARKS = 256
 """Origins sampled for each shard. Sizes differ by about one part in so many, and by the length of a sequence."""
 KEY, POSITION, TARGET = "hmmfit key", "hmmfit position", "hmmfit target"
 """Our own columns: the sequence, the position, and the partition to go to."""
+KEY_TYPE = "string[pyarrow]"
 
 
 class Grouping:
     """Which rows belong together."""
 
     def __init__(self, partitions: Partitions) -> None:
-        self.client, self.roles = client, roles = partitions.client, partitions.roles
+        self.client = client = partitions.client
         self.total, self.count = sum(partitions.sizes), len(partitions.sizes)
-        label = functools.partial(_label, partitions.needed, partitions.examples.dtypes, roles, partitions.files)
-        self.meta = label(partitions.examples.set_axis(partitions.needed, axis=1).iloc[:0], 0)
+        label = functools.partial(_label, partitions.dtypes, partitions.roles, partitions.files)
+        self.meta = label(partitions.sample.iloc[:0], 0)
         self.rows = each(client, label, partitions.futures, range(self.count))
-        pieces = each(client, functools.partial(_pieces, roles), self.rows)
-        self.buckets = each(client, _origins, _shuffle(client, pieces, _pieces(roles, self.meta), None))
+        pieces = each(client, _pieces, self.rows)
+        self.buckets = each(client, _origins, _shuffle(client, pieces, _pieces(self.meta), None))
         self.spans = any(client.gather(each(client, _spans, self.buckets)))
         """Whether any sequence has rows in several partitions."""
 
@@ -45,7 +46,7 @@ class Grouping:
         """The frames that make up each of at most `count` shards, none of which is empty."""
         client, cuts = self.client, self._cuts(count)
         if self.spans:
-            meta = _origins(_pieces(self.roles, self.meta))
+            meta = _origins(_pieces(self.meta))
             origins = self.homeward(each(client, _without_key, self.buckets), _without_key(meta))
             aimed = each(client, functools.partial(_aim, cuts), self.rows, origins)
             return [[frame] for frame in _shuffle(client, aimed, self.meta.assign(**{TARGET: 0}), len(cuts) + 1)]
@@ -94,29 +95,42 @@ def collection(frames: list[Future], meta: pd.DataFrame, divisions: Any = None) 
         return dd.from_delayed(frames, meta=meta, divisions=divisions, verify_meta=False)
 
 
-def _label(
-    needed: list[Any], dtypes: pd.Series, roles: Roles, files: bool, partition: pd.DataFrame, number: int
-) -> pd.DataFrame:
-    """The needed columns in the agreed types, with a key and a position for each row."""
-    rows = partition[needed].rename(columns=str).reset_index(drop=True).astype(dtypes)
+def _label(dtypes: dict[str, Any], roles: Roles, files: bool, partition: pd.DataFrame, number: int) -> pd.DataFrame:
+    """The needed columns in the agreed types, with a key in place of the sequence, and a position for each row."""
+    rows = select(roles.columns, partition) if len(partition) else pd.DataFrame(columns=roles.columns)
+    if roles.sequence is None:
+        keys = np.int64(number if files else 0)
+    else:
+        keys = _keys(rows.pop(roles.sequence), number)
+    rows = rows.astype({name: dtypes[name] for name in rows.columns})
     rows[POSITION] = (number << ROW_BITS) + np.arange(len(rows), dtype=np.int64)
-    rows[KEY] = np.int64(number if files else 0) if roles.sequence is None else rows[roles.sequence]
-    return rows if roles.sequence in (None, roles.time, *roles.kept) else rows.drop(columns=roles.sequence)
+    rows[KEY] = keys
+    return rows
 
 
-def _describe(rows: pd.DataFrame, row: int) -> str:
-    return "partition {}, row {}".format(*divmod(rows[POSITION].iloc[row], 1 << ROW_BITS))
+def _keys(ids: pd.Series, number: int) -> Any:
+    """Each row's id as the reader spells it, which is the same in every partition."""
+    if ids.empty:
+        return pd.array([], KEY_TYPE)
+    # The reader needs something to observe.
+    table = tabulate(ids.to_frame().assign(**{KEY: 0.0}), None, None)
+    try:
+        data = read(table, Reading(sequence=ids.name, kinds=[(KEY, False)]), worker_threads())
+    except DataError as error:
+        error.partition = number
+        raise
+    lengths = data.corpus.lengths()
+    return pd.array(data.names(), KEY_TYPE).take(data.restore(np.repeat(np.arange(len(lengths)), lengths)))
 
 
-def _number(name: str | None, rows: pd.DataFrame) -> tuple[Integers, Integers]:
+def _number(rows: pd.DataFrame) -> tuple[Integers, Integers]:
     """Each row's piece, and each piece's first row."""
-    with placed(functools.partial(_describe, rows)):
-        numbers = number_sequences(name or KEY, np.asarray(rows[KEY]))
+    numbers = pd.factorize(rows[KEY])[0]
     return numbers, np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
 
 
-def _pieces(roles: Roles, rows: pd.DataFrame) -> pd.DataFrame:
-    numbers, firsts = _number(roles.sequence, rows)
+def _pieces(rows: pd.DataFrame) -> pd.DataFrame:
+    numbers, firsts = _number(rows)
     return rows[[KEY, POSITION]].iloc[firsts].assign(length=np.bincount(numbers).astype(np.int64))
 
 
@@ -147,23 +161,10 @@ def _aim_home(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _aim(cuts: Integers, rows: pd.DataFrame, pieces: pd.DataFrame | None = None) -> pd.DataFrame:
     """The rows with their shards. `pieces` has their origins, unless all are in this partition."""
-    numbers, firsts = _number(None, rows)
+    numbers, firsts = _number(rows)
     origins = rows[POSITION].iloc[firsts] if pieces is None else pieces.sort_values(POSITION)["origin"]
     return rows.assign(**{TARGET: np.searchsorted(cuts, origins.to_numpy(np.int64), side="right")[numbers]})
 
 
 def _bound_for(shard: int, rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows[TARGET] == shard]
-
-
-def arrange(roles: Roles, frames: list[pd.DataFrame]) -> tuple[Sequences, Integers]:
-    """The rows of whole sequences in the order that `HMM.fit` would give them, and their positions."""
-    rows = pd.concat(frames, ignore_index=True)
-    if not rows[POSITION].is_monotonic_increasing:
-        rows = rows.sort_values(POSITION)
-    with placed(functools.partial(_describe, rows)):
-        table = read(rows, None, None, KEY, roles.time)
-    rows = rows if table.order is None else rows.iloc[table.order]
-    steps = np.arange(len(rows)) - np.repeat(np.cumsum(table.lengths) - table.lengths, table.lengths)
-    frame = rows[roles.kept].set_axis(steps)
-    return Sequences(table.sequence_names(), table.lengths, frame), rows[POSITION].to_numpy(np.int64)

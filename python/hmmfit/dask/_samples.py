@@ -5,42 +5,42 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from .._base import Integers
-from .._table import COUNTED_STEPS
-from .._values import Array, as_labels, as_numbers
-from ._sequences import Sequences
-from ._source import Roles
+from .._base import Array, Integers
+from .._estimator import COUNTED_STEPS
+from ._sequences import LABEL, WEIGHT, Sequences
 
 
-def witnesses(roles: Roles, kinds: dict[str, bool], min_count: int, parts: Sequence[Sequences]) -> Sequences:
+def witnesses(min_count: int, parts: Sequence[Sequences]) -> Sequences:
     """Rows that show all that the form of a model depends on, so that the estimator settles it as on all the data.
 
     They hold each symbol up to `min_count` times, each label and each move between labels, and the extremes of each
     numeric column. The witnesses of several sets of witnesses are those of all their data.
     """
     data = Sequences.join(parts)
-    table, total = data.table(), np.zeros(len(data.frame))
+    frame = data.frame
+    total = np.zeros(len(frame))
     rows = [np.arange(min(len(total), COUNTED_STEPS))]
-    for name, symbolic in kinds.items():
-        if symbolic:
-            rows.append(_first(table.column(name), min_count))
+    for name in data.observed:
+        if data.is_symbolic(name):
+            rows.append(_first(frame[name].array.codes, min_count))
         else:
-            values = as_numbers(name, table.column(name))
+            values = frame[name].to_numpy()
             rows.append(_extremes(values))
             with np.errstate(all="ignore"):
                 total += values
     # A multinomial model remembers whether all rows have one total.
     rows.append(_extremes(total))
-    if roles.weights is not None:
-        rows.append(data.starts[_extremes(table.weights(roles.weights))])
-    if roles.labels is not None:
-        rows += [_first(table.column(roles.labels), 1), _moves(data, table.column(roles.labels))]
+    if WEIGHT in frame:
+        rows.append(_extremes(frame[WEIGHT].to_numpy()))
+    if LABEL in frame:
+        labels = frame[LABEL].array.codes.astype(np.int64)
+        rows += [_first(labels, 1), _moves(data, labels)]
     return data.take(np.unique(np.concatenate(rows)))
 
 
 def _first(values: Array, times: int) -> Integers:
     """The first rows with each value."""
-    codes = pd.Series(pd.factorize(values)[0])
+    codes = pd.Series(values)
     rows: Integers = codes.groupby(codes).head(times).index.to_numpy(np.int64)
     return rows
 
@@ -51,9 +51,8 @@ def _extremes(values: Array) -> Integers:
     return np.array([kind.argmax() for kind in (*kinds, np.floor(values) < values)], np.int64)
 
 
-def _moves(data: Sequences, labels: Array) -> Integers:
+def _moves(data: Sequences, indices: Integers) -> Integers:
     """Both rows of each kind of move from one known label to the next."""
-    indices = as_labels(labels, None)[1]
     known = np.flatnonzero(indices >= 0)
     within = np.flatnonzero(np.diff(data.owners(known)) == 0)
     before, after = known[within], known[within + 1]

@@ -1,33 +1,25 @@
-"""Whole sequences in one frame, as a worker holds them, and errors that name them."""
+"""Sequences that have been read, as a worker holds them, and errors that name them."""
 
 import contextlib
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from dask.dataframe.dispatch import concat
 from dask.sizeof import sizeof
 
-from .._base import Integers
-from .._table import Table, read
-from .._values import Array
+from .._base import Array, DataError, Integers, threads
+from .._estimator import HMM
+from .._native import Alphabet
+from .._reading import Observations, Reading, read
+from .._table import Table, tabulate
+from ._grouping import KEY
+from ._parts import read_part
+from ._source import Roles
 
-
-@contextlib.contextmanager
-def placed(describe: Callable[[int], str], starts: Integers | None = None) -> Iterator[None]:
-    """Reword the place in a `ValueError`, which counts within one frame whose sequences begin at `starts`."""
-
-    def reword(place: re.Match[str]) -> str:
-        if place["row"] is not None:
-            return describe(int(place["row"]))
-        return place[0] if starts is None else describe(starts[int(place["sequence"])] + int(place["step"]))
-
-    try:
-        yield
-    except ValueError as error:
-        pattern = r"^sequence (?P<sequence>\d+), step (?P<step>\d+)|(?:^|(?<=counts in ))row (?P<row>\d+)"
-        raise ValueError(re.sub(pattern, reword, str(error), count=1)) from None
+LABEL, WEIGHT, HOLE = "hmmfit label", "hmmfit weight", "hmmfit hole"
+"""Our own columns, where the corpus has such things."""
 
 
 @dataclass
@@ -45,26 +37,78 @@ class Places:
         """The sequence of each of these rows."""
         return np.searchsorted(self.starts, rows, side="right") - 1
 
-    def naming(self, steps: pd.Index | None = None) -> contextlib.AbstractContextManager[None]:
+    @contextlib.contextmanager
+    def naming(self, steps: pd.Index | None = None) -> Iterator[None]:
         """Errors name the user's sequence. `steps` has each row's step, if some rows are left out."""
-        starts = self.starts
-
-        def describe(row: int) -> str:
-            owner = self.owners(np.array([row]))
-            step = row - starts[owner[0]] if steps is None else steps[row]
-            return f"sequence {self.names[owner].tolist()[0]!r}, step {step}"
-
-        return placed(describe, starts)
+        try:
+            yield
+        except DataError as error:
+            row = error.row
+            if row is None and isinstance(error.sequence, int) and error.step is not None:
+                row = int(self.starts[error.sequence]) + error.step
+            if row is not None:
+                owner = self.owners(np.array([row]))[0]
+                error.row = None
+                error.sequence = self.names[owner]
+                error.step = int(row - self.starts[owner] if steps is None else steps[row])
+            raise
 
 
 @dataclass
 class Sequences(Places):
-    """Sequences end to end, or some rows of them. The frame's index is each row's step."""
+    """A corpus's steps, or some of them, as floats and categories. The frame's index is each row's step."""
 
     frame: pd.DataFrame
 
+    @staticmethod
+    def of_part(roles: Roles, rows: pd.DataFrame) -> "Sequences":
+        data = read_part(roles, rows)
+        assert data.dataset is not None
+        corpus = data.corpus.with_states(None)
+        lengths = corpus.lengths()
+        starts = np.cumsum(lengths) - lengths
+        steps = np.arange(lengths.sum()) - np.repeat(starts, lengths)
+        columns = {}
+        for name, source in zip(corpus.columns, data.dataset.observed, strict=True):
+            values = corpus.numbers(name)
+            alphabet = corpus.alphabet(name)
+            columns[name] = values if alphabet is None else _categories(alphabet, values, data.table.numeric[source])
+        if (labels := corpus.labels()) is not None:
+            columns[LABEL] = _categories(*labels, are_numbers=False)
+        if (weights := corpus.weights()) is not None:
+            columns[WEIGHT] = np.repeat(weights, lengths)
+        elif roles.reading.weights is not None:
+            columns[WEIGHT] = np.ones(len(steps))
+        holes = corpus.holes()
+        columns[HOLE] = np.zeros(len(steps), bool) if holes is None else holes
+        firsts = [data.dataset.row(sequence, 0) for sequence in range(len(lengths))]
+        names = rows[KEY].iloc[firsts].to_numpy(object)
+        return Sequences(names, lengths, pd.DataFrame(columns, steps, copy=False))
+
+    @property
+    def observed(self) -> list[str]:
+        return [name for name in self.frame.columns if name not in (LABEL, WEIGHT, HOLE)]
+
+    @property
+    def annotations(self) -> tuple[str | None, str | None]:
+        """The columns of labels and of weights."""
+        return LABEL if LABEL in self.frame else None, WEIGHT if WEIGHT in self.frame else None
+
+    def is_symbolic(self, name: str) -> bool:
+        return isinstance(self.frame[name].dtype, pd.CategoricalDtype)
+
     def table(self) -> Table:
-        return read(self.frame, self.lengths, None)
+        return tabulate(self.frame.drop(columns=HOLE), self.lengths, None)
+
+    def read(self, estimator: HMM) -> Observations:
+        """The corpus that these steps make."""
+        labels, weights = self.annotations
+        kinds = [(name, self.is_symbolic(name)) for name in self.observed]
+        data = read(self.table(), Reading(labels=labels, weights=weights, kinds=kinds), threads(estimator.n_jobs))
+        estimator._annotate(data, labels, weights)
+        if self.frame[HOLE].any():
+            data.corpus = data.corpus.with_holes(self.frame[HOLE].to_numpy())
+        return data
 
     def named(self) -> contextlib.AbstractContextManager[None]:
         return self.naming(self.frame.index)
@@ -81,8 +125,14 @@ class Sequences(Places):
         return Sequences(
             np.concatenate([part.names for part in parts]),
             np.concatenate([part.lengths for part in parts]),
-            pd.concat([part.frame for part in parts]),
+            concat([part.frame for part in parts]),
         )
 
     def __sizeof__(self) -> int:
         return int(sizeof(self.frame) + sizeof(self.names) + sizeof(self.lengths))
+
+
+def _categories(alphabet: Alphabet, indices: Array, are_numbers: bool) -> pd.Categorical:
+    """Whole numbers stay numbers, since `CategoricalHMM` takes them for indices."""
+    symbols = [int(text) if are_numbers and text.removeprefix("-").isdecimal() else text for text in alphabet.symbols()]
+    return pd.Categorical.from_codes(np.nan_to_num(indices, nan=-1).astype(np.int64), pd.Index(symbols, object))

@@ -1,48 +1,36 @@
 """The user's data as partitions on the workers, with the columns that a job needs."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from dask.dataframe.utils import meta_nonempty
+from dask.dataframe.dispatch import concat
 from distributed import Client, Future
 
-from .._estimator import Kinds, observable, settled
-from .._parameters import Compiled
-from .._table import Table
-from .._values import is_text
+from .. import _native
+from .._base import DataError
+from .._cells import Strings
+from .._reading import Reading
+from .._table import index_levels, tabulate
 from ._files import Frame
 from ._tasks import each
 
-Chooser = Callable[[pd.DataFrame], tuple[Table, Kinds]]
-"""Reads some rows, and picks the columns to model."""
+SAMPLE_ROWS = 200
+"""The rows by which the reader chooses columns."""
 
 
 @dataclass(frozen=True)
 class Roles:
-    """What each column is for."""
+    """How every part of the data is read."""
 
+    reading: Reading
+    columns: list[str]
+    """The columns and index levels that are needed."""
     sequence: str | None
-    time: str | None
-    modelled: list[str]
-    labels: str | None = None
-    weights: str | None = None
-
-    @property
-    def kept(self) -> list[str]:
-        """The columns that are needed once the rows are in order."""
-        return [*dict.fromkeys(name for name in (*self.modelled, self.labels, self.weights) if name is not None)]
-
-
-def model_columns(compiled: Compiled, table: Table, *roles: str | None) -> Kinds:
-    """Those of the table's columns that a model reads, and whether each holds symbols."""
-    table.names = own = observable(table, *roles)
-    compiled.match(table)
-    matched = zip(own, table.names, strict=True)
-    return {name: wanted in compiled.alphabets for name, wanted in matched if wanted in compiled.columns}
+    named: bool
+    strings: Strings
 
 
 class Partitions:
@@ -51,59 +39,57 @@ class Partitions:
     `whole` keeps the columns that have no role too. `files` is whether each partition is a sequence.
     """
 
-    def __init__(
-        self,
-        client: Client,
-        data: Frame,
-        choose: Chooser,
-        labels: str | None = None,
-        weights: str | None = None,
-        whole: bool = False,
-    ) -> None:
-        self.client, frame = client, data.frame
-        # A row of the right types is enough to learn the roles, and to refuse a wrong name before any work.
-        table, kinds = choose(_stand_in(frame._meta))
-        if not kinds:
-            raise ValueError("the data has no column to model")
-        self.roles = Roles(table.sequence, table.time, [name for name in table.frame if name in kinds], labels, weights)
-        for name in self.roles.kept:
-            table.column(name)
-        # Dates are not modelled, but they show rows that are in the wrong order.
-        dates = [str(name) for name in frame.columns if table.time is None and table.is_date(str(name))]
-        needed = {table.sequence, table.time, *dates, *self.roles.kept}
-        self.needed = [name for name in frame.columns if str(name) in needed]
-        self.frame, parts = data.select(None if whole else self.needed, table.sequence is not None)
+    def __init__(self, client: Client, data: Frame, reading: Reading, whole: bool = False) -> None:
+        self.client = client
+        self.sample = _sample(client, data)
+        table = tabulate(self.sample, None, None)
+        table.strings = data.strings
+        table.index = [*table.index, *(table.names.index(key) for key in data.keys if key in table.names)]
+        plan = _native.plan(table, reading)
+        table.require(plan["observed"])
+        self.infers_grid = plan["infers_grid"]
+        if reading.model is None:
+            reading = reading._replace(kinds=plan["kinds"])
+        needed = [name for name in table.names if name in plan["used"]]
+        self.roles = Roles(reading, needed, plan["sequence"], table.named, data.strings)
+
+        stored = [label for label in data.frame.columns if str(label) in needed]
+        self.frame, parts = data.select(None if whole else stored, plan["sequence"] is not None)
         self.files = data.are_sequences
         self.futures: list[Future] = client.compute(parts)
-
         try:
-            glances = client.gather(each(client, functools.partial(_glance, self.needed), self.futures))
+            glances = client.gather(each(client, functools.partial(_glance, needed), self.futures))
         except KeyError:
             data.require([*self.frame.columns])
             raise
         sizes, weighed, heads = zip(*glances, strict=True)
         self.sizes: Sequence[int] = sizes
         self.bytes: int = sum(weighed)
-        if not any(sizes):
-            raise ValueError("the corpus has no observations")
-        self.examples = pd.concat([head for head in heads if len(head)], ignore_index=True).rename(columns=str)
-        """Some rows of each partition, in the types that the data would have in one frame."""
-        self.kinds = settled(kinds, lambda name: np.asarray(self.examples[name]))
+        self.dtypes = _common_types([head for head in heads if len(head)])
 
 
-def _stand_in(meta: pd.DataFrame) -> pd.DataFrame:
-    """One row of these types. Its text is a date, since a column of text may be the one that orders the rows."""
-    row = meta_nonempty(meta).iloc[:1].copy()
-    for name in row.select_dtypes(include=["object", "string", "category"]).columns:
-        row[name] = "2024-01-31"
-    return row
+def select(needed: list[str], partition: pd.DataFrame) -> pd.DataFrame:
+    """Some of a partition's columns and index levels, all as columns."""
+    found = index_levels(partition) | {str(label): column for label, column in partition.items()}
+    return pd.DataFrame({name: pd.Series(found[name]).reset_index(drop=True) for name in needed}, copy=False)
 
 
-def _glance(needed: list[Any], partition: pd.DataFrame) -> tuple[int, int, pd.DataFrame]:
-    """Its rows, its bytes, and examples: the first row, and text from each column that has any."""
-    partition, rows = partition[needed], {0} if len(partition) else set()
-    for name in partition.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]).columns:
-        values = np.asarray(partition[name])
-        if is_text(values):
-            rows.add(next(row for row in range(len(values)) if is_text(values[row : row + 1])))
-    return len(partition), int(partition.memory_usage(index=False).sum()), partition.iloc[sorted(rows)].copy()
+def _sample(client: Client, data: Frame) -> pd.DataFrame:
+    """The first rows of the first partition that has any."""
+    for part in data.select(None, has_sequence_column=False)[1]:
+        rows = client.compute(part.head(SAMPLE_ROWS)).result()
+        if len(rows):
+            return rows
+    raise DataError("the corpus has no observations")
+
+
+def _glance(needed: list[str], partition: pd.DataFrame) -> tuple[int, int, pd.DataFrame]:
+    """Its rows, its bytes, and its first row."""
+    rows = select(needed, partition) if len(partition) else pd.DataFrame()
+    return len(rows), int(rows.memory_usage(index=False).sum()), rows.iloc[:1].copy()
+
+
+def _common_types(heads: list[pd.DataFrame]) -> dict[str, Any]:
+    """The types that the columns would have in one frame. Each partition keeps its own categories."""
+    dtypes = concat(heads, ignore_order=True).dtypes
+    return {name: "category" if dtype.name == "category" else dtype for name, dtype in dtypes.items()}

@@ -1,9 +1,11 @@
 //! Tables that are in memory already, such as those of pandas and polars. They are read by the rules of files.
 
 use super::assemble::{self, Assembler};
-use super::error::{Fault, Result};
+use super::error::{Fault, Result, listed};
 use super::head::{self, Head, SAMPLE_ROWS};
-use super::{DataError, Dataset, ReadOptions, Typed, choose};
+use super::plan::Plan;
+use super::schema::{Role, Schema};
+use super::{DataError, Dataset, Kind, ReadOptions, SourceColumns, StringKind, Typed, choose};
 
 /// Gives the first so many rows of some columns.
 pub type Fetch<'a> = dyn Fn(&[usize], usize) -> Result<Vec<Typed>, DataError> + 'a;
@@ -24,6 +26,32 @@ pub struct Frame<'a> {
     pub fetch: &'a Fetch<'a>,
 }
 
+/// What [`read_frame`] would do with each column.
+pub struct FramePlan {
+    /// Which columns have which job.
+    pub columns: SourceColumns,
+    /// The corpus's columns for each request.
+    pub groups: Vec<Vec<String>>,
+    /// Each of the corpus's columns, and what it is read as. That is [`Kind::Auto`] if its cells decide.
+    pub kinds: Vec<(String, Kind)>,
+    /// The frame's columns whose cells are looked at.
+    pub used: Vec<String>,
+}
+
+/// Chooses the columns by the first rows, without reading the frame.
+pub fn plan_frame(frame: &Frame, options: &ReadOptions) -> Result<FramePlan, DataError> {
+    options.check()?;
+    let mut head = frame.head(options)?;
+    let schema = Schema::new(&mut head, options, &[])?;
+    let plan = Plan::new(&mut head, &schema, options)?;
+    let mut columns = SourceColumns::default();
+    columns.add(&plan);
+    let used = head.names.into_iter().zip(plan.used_columns()).filter_map(|(name, is_used)| is_used.then_some(name));
+    let observed = schema.fields.into_iter().filter(|field| field.role == Role::Observed);
+    let kinds = observed.map(|field| (field.name, if field.is_guessed { Kind::Auto } else { field.kind }));
+    Ok(FramePlan { columns, groups: schema.groups, kinds: kinds.collect(), used: used.collect() })
+}
+
 /// Reads a frame as one corpus. Unless columns are named, all but dates and the index are observed.
 pub fn read_frame(frame: &Frame, options: &ReadOptions) -> Result<Dataset, DataError> {
     assemble::read(options, true, |assembler, options| frame.feed(assembler, options).map_err(Fault::counting_rows))
@@ -34,11 +62,26 @@ pub fn match_array(model_columns: &[String], width: usize) -> Result<Vec<usize>,
     let mut head = Head::unnamed(super::Format::Npy, "an array", width);
     let mut options = ReadOptions::default();
     options.remembered.observed = true;
-    Ok(choose::locate(&mut head, &options, model_columns)?)
+    let columns = choose::locate(&mut head, &options, model_columns)?;
+    // Only a model that skips or reorders columns can have been fitted to some of a wider array's.
+    let count = columns.len();
+    if width > count && columns.iter().copied().eq(0..count) {
+        let cause = format!("the model has {count} column(s), {}, but the data has {width}", listed(model_columns));
+        return Err(Fault::new(cause).into());
+    }
+    Ok(columns)
+}
+
+impl Typed {
+    /// A column that holds these `values`. Each code is 1 more than the index of one, or 0 if the cell is missing.
+    pub fn of_codes(values: &Self, codes: Vec<u32>, kind: StringKind) -> Self {
+        let strings = (0..values.rows()).map(|row| values.text(row)).collect();
+        Self::Strings { strings, codes, kind }
+    }
 }
 
 impl Frame<'_> {
-    fn feed(&self, assembler: &mut Assembler, options: &ReadOptions) -> Result<()> {
+    fn head(&self, options: &ReadOptions) -> Result<Head> {
         head::check_width(self.names.len())?;
         if self.rows == 0 || self.names.is_empty() {
             return Err(Fault::no_observations());
@@ -52,12 +95,21 @@ impl Frame<'_> {
             let is_data = |&column: &usize| !self.index.contains(&column) && !head.holds_dates(column);
             head.customary = all.iter().copied().filter(is_data).collect();
         }
+        if let Some(labels) = &options.labels {
+            // For a frame they cannot be the path of a file.
+            head.find(labels)?;
+        }
+        Ok(head)
+    }
+
+    fn feed(&self, assembler: &mut Assembler, options: &ReadOptions) -> Result<()> {
+        let mut head = self.head(options)?;
         let plan = assembler.begin(None, &mut head, options)?;
 
         let mut columns = head.sample;
         if self.rows > SAMPLE_ROWS {
             let is_used = plan.used_columns();
-            let used: Vec<usize> = all.into_iter().filter(|&column| is_used[column]).collect();
+            let used: Vec<usize> = (0..self.names.len()).filter(|&column| is_used[column]).collect();
             for (whole, column) in self.columns(&used, self.rows)?.into_iter().zip(used) {
                 columns[column] = whole;
             }

@@ -51,7 +51,7 @@ use std::path::PathBuf;
 
 pub use dataset::{Dataset, SourceColumns};
 pub use error::{DataError, Location, listed};
-pub use frame::{Fetch, Frame, match_array, read_frame};
+pub use frame::{Fetch, Frame, FramePlan, match_array, plan_frame, read_frame};
 pub use genome::Locus;
 pub use input::format_of;
 pub use live::{Live, Observation, Value};

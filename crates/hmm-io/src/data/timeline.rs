@@ -106,7 +106,9 @@ impl Timeline<'_> {
                 if is_day_first { day_first } else { month_first }
             }
             _ => {
-                return Err(self.refuse(0, "some dates have the day first and some the month; write them as 2024-01-31"));
+                return Err(
+                    self.refuse(0, "some dates have the day first and some the month; write them as 2024-01-31")
+                );
             }
         };
         if let Some(grid) = &sorted.grid {

@@ -1,0 +1,49 @@
+//! The libraries' errors as Python's, with their places as attributes.
+
+use hmm_core::{Error, Place};
+use hmm_io::data::DataError;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+/// A `hmmfit.DataError`.
+fn placed(cause: String, row: Option<usize>, column: Option<String>, place: Option<Place>) -> PyErr {
+    let sequence = place.map(|place| place.sequence);
+    let step = place.map(|place| place.step);
+    Python::attach(|py| {
+        let class = py.import("hmmfit._base").and_then(|module| module.getattr("DataError"));
+        match class.and_then(|class| class.call1((cause, row, column, sequence, step))) {
+            Ok(error) => PyErr::from_value(error),
+            Err(failure) => failure,
+        }
+    })
+}
+
+/// The engine's error as a `ValueError`, with the remedies under their Python names.
+pub fn value_error(error: Error) -> PyErr {
+    match error {
+        Error::Corpus(cause) => placed(cause, None, None, None),
+        Error::Value { place, column, cause } => placed(cause, None, Some(column), Some(place)),
+        Error::UnseenSymbol { place, column, symbol } => {
+            let cause = format!(
+                "the model has never seen the symbol {symbol:?}; fit with min_count=2 so that it has an <unk> for \
+                 such symbols, or set unseen=\"missing\" to skip them"
+            );
+            placed(cause, None, Some(column), Some(place))
+        }
+        Error::Impossible(place) => {
+            let cause = "the sequence is impossible under the model (its probability is 0 from this step on); \
+                         a model fitted with a pseudocount has no such zeros";
+            placed(cause.into(), None, None, Some(place))
+        }
+        other => PyValueError::new_err(other.to_string()),
+    }
+}
+
+/// The reader's error as a `ValueError`.
+pub fn data_error(error: DataError) -> PyErr {
+    match error {
+        DataError::Input { location, cause } => placed(cause, location.row, location.column, None),
+        DataError::Corpus(error) => value_error(error),
+        other => PyValueError::new_err(other.to_string()),
+    }
+}
