@@ -57,7 +57,7 @@ fn a_newest_first_download_is_never_filtered_backwards() {
         let days = std::fs::File::open(shell.path("days.csv")).unwrap();
         shell.command(&format!("decode counts.json - --filtered {flags}")).stdin(days).output().unwrap()
     };
-    assert!(String::from_utf8(piped("").stderr).unwrap().contains("backwards at line 3"));
+    assert!(String::from_utf8(piped("").stderr).unwrap().contains("line 3: the dates run backwards"));
     assert!(piped("--time date").stdout.starts_with(b"date,count,state,p0,p1\n2024-01-01,33,1,"));
 }
 

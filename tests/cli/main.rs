@@ -10,12 +10,14 @@ mod interruptions;
 mod memory;
 #[cfg(unix)]
 mod outputs;
+mod reading;
 mod real_data;
 mod report;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use itertools::Itertools;
 use serde_json::Value;
 
 fn repository() -> PathBuf {
@@ -46,6 +48,18 @@ impl Shell {
             shell.write(entry.file_name().to_str().unwrap(), std::fs::read(entry.path()).unwrap());
         }
         shell
+    }
+
+    /// With the files of one folder of `tests/faults`.
+    fn of_fault(name: &str) -> Self {
+        Self::beside(&repository().join("tests/faults").join(name))
+    }
+
+    /// The share of the decoded states that match `truth.txt`, under their best renaming.
+    fn agreement(&self, decode: &str) -> f64 {
+        let truth: Vec<usize> =
+            String::from_utf8(self.read("truth.txt")).unwrap().lines().map(|line| line.parse().unwrap()).collect();
+        agreement(&self.run(decode).numbers("state"), &truth)
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -112,6 +126,15 @@ impl Run {
     fn numbers(&self, name: &str) -> Vec<f64> {
         self.column(name).iter().map(|cell| cell.parse().unwrap()).collect()
     }
+}
+
+fn agreement(states: &[f64], truth: &[usize]) -> f64 {
+    assert_eq!(states.len(), truth.len());
+    let count = 1 + truth.iter().copied().chain(states.iter().map(|&state| state as usize)).max().unwrap();
+    let matches = |names: Vec<usize>| {
+        states.iter().zip(truth).filter(|&(&state, &true_state)| names[state as usize] == true_state).count()
+    };
+    (0..count).permutations(count).map(matches).max().unwrap() as f64 / truth.len() as f64
 }
 
 /// Every number in a JSON value, in order.

@@ -7,6 +7,7 @@ use std::path::Path;
 use hmm_core::{Column, Corpus, Store, Symbols, Values};
 
 use super::block::{Block, Lines};
+use super::cell::missing_hint;
 use super::columns::Growing;
 use super::dataset::{Dataset, SourceColumns};
 use super::error::{Fault, Result, Retry, listed};
@@ -47,12 +48,18 @@ pub fn read(
         match fault.retry() {
             Some(Retry::AsSymbols(field)) if can_repeat => {
                 symbolic.push(field);
-                notes.push(format!("{fault}; for now the column is read as symbols"));
+                notes.push(format!("{fault}, so the column is read as symbols"));
             }
             Some(Retry::ExplainTies) => {
                 let in_full = ReadOptions { keep_records: true, gaps: Some(Gaps::Ignore), ..options.clone() };
                 let dataset = can_repeat.then(|| attempt(&symbolic, &[], &in_full).ok()).flatten();
                 return Err(fault.adding(&ties::explain(dataset.as_ref(), options)).into());
+            }
+            Some(Retry::AsSymbols(_)) => {
+                let remedy = options.voice.setting("family", "categorical");
+                return Err(fault
+                    .adding(&format!("{}, and for symbols pass {remedy}", missing_hint(options.voice)))
+                    .into());
             }
             _ => return Err(fault.into()),
         }

@@ -80,6 +80,10 @@ pub fn composed(text: &str) -> Cow<'_, str> {
     if text.is_ascii() || is_nfc(text) { text.into() } else { text.nfc().collect::<String>().into() }
 }
 
+pub fn missing_hint(voice: Voice) -> String {
+    format!("if it marks a missing value, list it in {}", voice.option("missing"))
+}
+
 /// Why a cell is not a usable number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flaw {
@@ -90,11 +94,9 @@ pub enum Flaw {
 }
 
 impl Flaw {
-    pub fn fault(self, text: &str, voice: Voice) -> Fault {
+    pub(super) fn fault(self, text: &str, voice: Voice) -> Fault {
         let complaint = match self {
-            Self::Text | Self::Placeholder => {
-                format!("is not a number; if it marks a missing value, list it in {}", voice.option("missing"))
-            }
+            Self::Text | Self::Placeholder => "is not a number".into(),
             Self::Infinite => "is not finite".into(),
             Self::Ambiguous => format!(
                 "may have a decimal mark or a thousands separator; pass {} or {}",

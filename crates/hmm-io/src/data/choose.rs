@@ -150,7 +150,7 @@ pub fn sequence_column(head: &mut Head, options: &ReadOptions, used: &HashSet<us
             head.notes.push(format!("there is no column {name}, so column {SAMPLED} tells the sequences apart"));
             return head.find(SAMPLED).map(Some);
         }
-        return Ok(optional(head, options.remembered.sequence, &[name], "the rows are one sequence")?.pop());
+        return Ok(optional(head, options.remembered.sequence, &[name], "the file is one sequence")?.pop());
     }
     if head.format.is_none() || !head.is_table() {
         return Ok(None);

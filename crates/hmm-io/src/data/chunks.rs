@@ -135,7 +135,7 @@ impl Chunker {
         let bytes = &self.ahead.bytes;
         if memchr::memchr(0, bytes).is_some() {
             return Err(Fault::new(
-                "this is not UTF-8 text, since it holds zero bytes; name its encoding with --encoding",
+                "this is not UTF-8 text, since it holds zero bytes; name its encoding, as in --encoding utf-16le",
             ));
         }
         let is_whole = self.ahead.last || bytes.last().is_some_and(u8::is_ascii);

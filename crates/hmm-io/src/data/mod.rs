@@ -12,7 +12,7 @@
 
 mod assemble;
 mod block;
-mod cell;
+pub(crate) mod cell;
 mod choose;
 mod chunks;
 mod columns;

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::block::{Block, Cells, Lines};
-use super::cell::{Decimal, Flaw, Missing, composed, is_missing};
+use super::cell::{Decimal, Flaw, Missing, composed, is_missing, missing_hint};
 use super::error::{Fault, Result, Retry, quoted};
 use super::head::Head;
 use super::schema::{Field, Role, Schema};
@@ -394,8 +394,11 @@ impl Plan {
         if let Some(name) = self.names.get(column).filter(|_| self.named || self.names.len() > 1) {
             fault = fault.in_column(name);
         }
-        let may_be_symbol = flaw == Flaw::Text && self.fields[field].0.kind == Kind::Auto;
-        Err(if may_be_symbol { fault.with_retry(Retry::AsSymbols(field)) } else { fault })
+        Err(match flaw {
+            Flaw::Text if self.fields[field].0.kind == Kind::Auto => fault.with_retry(Retry::AsSymbols(field)),
+            Flaw::Text => fault.adding(&missing_hint(self.voice)),
+            _ => fault,
+        })
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 use hmm_core::{Column, Numbers, Values};
 
+use super::cell::missing_hint;
 use super::error::{Result, Retry, quoted};
 use super::origin::Origin;
 use super::schema::Field;
@@ -36,9 +37,9 @@ pub fn check(
     match symbols::doubt(symbols) {
         None => Ok(()),
         Some(Doubt::Numbers(Some(row))) => Err(origin.locate_cell(row, column.name()).fault(format!(
-            "{} is not a number, though most of the column is; if it marks a missing value, list it in {}, and {categorical}",
+            "{} is not a number, though most of the column is; {}, and {categorical}",
             quoted(symbols.get(row).unwrap_or_default()),
-            voice.option("missing"),
+            missing_hint(voice),
         ))),
         Some(Doubt::Numbers(None)) => Err(whole().fault(format!(
             "the column holds numbers stored as strings; name a family of numbers in {}, or {categorical}",

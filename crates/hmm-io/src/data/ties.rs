@@ -71,8 +71,11 @@ fn cause(dataset: &Dataset, options: &ReadOptions) -> Option<String> {
     if 10 * copies >= 9 * ties.len() {
         return Some("they are duplicated rows, so remove the repeats".into());
     }
-    let is_clock = times.len() == 1 && example[times[0]].split([' ', 'T']).next()?.contains(':');
-    is_clock.then(|| {
-        format!("{time} is a clock without its date, so name both as in {}", voice.setting("time", "date,clock"))
-    })
+    let [only] = times[..] else { return None };
+    let lack = match example[only].split([' ', 'T']).next()?.contains(':') {
+        true => "a clock without its date",
+        false if is_date(&example[only]) && !example[only].contains(':') => "a date without its clock",
+        false => return None,
+    };
+    Some(format!("{time} is {lack}, and {} would name both", voice.setting("time", "date,clock")))
 }

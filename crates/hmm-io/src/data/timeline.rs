@@ -106,7 +106,9 @@ impl Timeline<'_> {
                 if is_day_first { day_first } else { month_first }
             }
             _ => {
-                return Err(self.refuse(0, "some dates have the day first and some the month; write them as 2024-01-31"));
+                return Err(
+                    self.refuse(0, "some dates have the day first and some the month; write them as 2024-01-31")
+                );
             }
         };
         if let Some(grid) = &sorted.grid {
@@ -259,7 +261,10 @@ impl Timeline<'_> {
                 voice.option("sequence")
             ));
         } else if self.options.gaps.is_none() && !forms.has(Form::Unknown) {
-            let holes = readings.iter().map(|times| self.apparent_holes(times)).min().unwrap_or(0);
+            let in_order = readings
+                .iter()
+                .filter(|times| readings.len() == 1 || Direction::of(times, self.lengths).first_back.is_none());
+            let holes = in_order.map(|times| self.apparent_holes(times)).min().unwrap_or(0);
             if holes > 0 {
                 timed.warnings.push(format!(
                     "the dates in {} skip {holes} step(s), but each row is taken as the next; {time} reads those as missing, and {} as nothing",

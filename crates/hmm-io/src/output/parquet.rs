@@ -15,7 +15,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::types::Type;
 
-use super::typing::{ColumnType, Storage, Survey, double};
+use super::typing::{ColumnType, Storage, Survey};
 
 /// The memory of one row group's cells. It does not follow the budget, so that the file does not depend on that.
 const GROUP_BYTES: usize = 3 << 20;
@@ -118,7 +118,7 @@ fn write_group<W: Write + Send>(
         let cells = cells.map(|cell| (!column.is_null(cell)).then_some(cell));
         match column.storage() {
             Storage::Integer => write_column::<Int64Type>(cells.map(|cell| cell?.parse().ok()), &mut out)?,
-            Storage::Double => write_column::<DoubleType>(cells.map(|cell| double(cell?)), &mut out)?,
+            Storage::Double => write_column::<DoubleType>(cells.map(|cell| column.double(cell?)), &mut out)?,
             Storage::Text => write_column::<ByteArrayType>(cells.map(|cell| cell.map(Into::into)), &mut out)?,
         }
         out.close()?;

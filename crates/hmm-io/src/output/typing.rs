@@ -1,10 +1,9 @@
 //! The type in which a column of cells is stored. A column falls back to text rather than lose anything.
 
+use crate::data::cell::{Decimal, is_missing, is_placeholder};
+
 /// Above this, a double cannot hold every whole number.
 const LARGEST_EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
-
-/// The digits that follow a thousands separator.
-const GROUP_DIGITS: usize = 3;
 
 /// What the writer of a table knows about one of its columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,11 +33,10 @@ pub enum Storage {
 pub struct Survey {
     declared: ColumnType,
     all_integers: bool,
-    all_doubles: bool,
-    /// Whether a cell such as `1,234` may have either a decimal comma or a thousands separator.
-    doubtful_comma: bool,
-    /// Whether a cell such as `1,5` settles that.
-    decimal_comma: bool,
+    /// The decimal marks under which every cell is a number.
+    marks: Vec<Decimal>,
+    /// Whether a cell such as `1,234` is another number under each.
+    depends_on_mark: bool,
 }
 
 impl Survey {
@@ -47,51 +45,52 @@ impl Survey {
         Self {
             declared,
             all_integers: matches!(declared, Number | Id | Unknown),
-            all_doubles: matches!(declared, Number | Real | Unknown),
-            doubtful_comma: false,
-            decimal_comma: false,
+            marks: match declared {
+                Number => vec![Decimal::Point, Decimal::Comma],
+                Real | Unknown => vec![Decimal::Point],
+                _ => Vec::new(),
+            },
+            depends_on_mark: false,
         }
     }
 
     pub fn observe(&mut self, cell: &str) {
-        if cell.is_empty() || self.declared != ColumnType::Id && spells_missing(cell) {
+        if cell.is_empty() || self.declared != ColumnType::Id && self.spells_missing(cell) {
             return;
         }
         self.all_integers = self.all_integers && is_integer(cell);
-        self.all_doubles = self.all_doubles
-            && match self.declared {
-                ColumnType::Unknown => cell.parse().is_ok_and(|value| !is_id(cell, value)),
-                _ => double(cell).is_some(),
-            };
-        if let Some((_, fraction)) = cell.split_once(',') {
-            self.doubtful_comma |= fraction.len() == GROUP_DIGITS;
-            self.decimal_comma |= fraction.len() != GROUP_DIGITS;
+        match self.declared {
+            ColumnType::Number => self.marks.retain(|mark| mark.parse(cell).is_ok()),
+            ColumnType::Unknown => self.marks.retain(|_| cell.parse().is_ok_and(|value| !is_id(cell, value))),
+            _ => self.marks.retain(|_| cell.parse::<f64>().is_ok()),
+        }
+        if let [point, comma] = self.marks[..] {
+            self.depends_on_mark |= cell.contains(',') && point.parse(cell) != comma.parse(cell);
         }
     }
 
     pub fn storage(&self) -> Storage {
-        if self.all_integers {
-            Storage::Integer
-        } else if self.all_doubles && (self.decimal_comma || !self.doubtful_comma) {
-            Storage::Double
-        } else {
-            Storage::Text
+        match self.marks[..] {
+            _ if self.all_integers => Storage::Integer,
+            [_] => Storage::Double,
+            [_, _] if !self.depends_on_mark => Storage::Double,
+            _ => Storage::Text,
         }
+    }
+
+    /// The number in a cell of a column of doubles.
+    pub fn double(&self, cell: &str) -> Option<f64> {
+        self.marks.first()?.parse(cell).ok().or_else(|| cell.parse().ok())
     }
 
     pub fn is_null(&self, cell: &str) -> bool {
         let has_spellings = self.declared == ColumnType::Symbol || self.storage() != Storage::Text;
-        cell.is_empty() || has_spellings && spells_missing(cell)
+        cell.is_empty() || has_spellings && self.spells_missing(cell)
     }
-}
 
-/// The number in a cell with either decimal mark.
-pub fn double(cell: &str) -> Option<f64> {
-    cell.parse().or_else(|_| cell.replacen(',', ".", 1).parse()).ok()
-}
-
-fn spells_missing(cell: &str) -> bool {
-    cell.eq_ignore_ascii_case("na") || cell.eq_ignore_ascii_case("nan")
+    fn spells_missing(&self, cell: &str) -> bool {
+        is_missing(cell) || self.declared == ColumnType::Number && is_placeholder(cell)
+    }
 }
 
 fn is_integer(cell: &str) -> bool {

@@ -15,8 +15,8 @@ fn each_line_of_text_is_a_sequence() {
     assert_located(&dataset, 1, 2, "t.txt, line 4, position 3");
     assert_eq!(alphabet(&read("t.txt", "é a\n", "tokens=chars")), [" ", "a", "é"]);
     assert_eq!(alphabet(&read("t.txt", "3 1 3\n", "")), ["1", "3"]);
-    gives("t.txt", "1 2.5\nNA 4\n", "numbers=x", "1 2.5 | ? 4");
-    refuses("t.txt", "1 2\n3 x\n", "numbers=x", "t.txt, line 2: \"x\" is not a number");
+    gives("t.txt", "1 2.5\nNA 4\n", "numbers=", "1 2.5 | ? 4");
+    refuses("t.txt", "1 2\n3 x\n", "numbers=", "t.txt, line 2: \"x\" is not a number");
 }
 
 #[test]
@@ -31,7 +31,7 @@ fn one_value_a_line_is_a_column() {
 
 #[test]
 fn content_shows_the_format() {
-    let format = |name, content: &str, settings| read(name, content, settings).format;
+    let format = |name, content: &str, settings| read(name, content, settings).format.unwrap();
     assert_eq!(format("t.txt", "cell\tchr1\nA\tB\tC\n0\t1\t0\n1\t1\t0\n", "numbers=A..C"), Format::Tsv);
     assert_eq!(format("t.txt", "year\tx\n1900\t4\n1901\t2\n", ""), Format::Tsv);
     assert_eq!(format("t.txt", "a\tb\nb\ta\na\ta\n", ""), Format::Text);

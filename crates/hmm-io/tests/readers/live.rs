@@ -40,7 +40,7 @@ fn rows_before_a_bad_one_are_answered() {
     assert_eq!(live.by_ref().take(2).flatten().count(), 2);
     assert_eq!(
         live.next().unwrap().unwrap_err().to_string(),
-        "standard input, line 4, column x: \"oops\" is not a number"
+        "standard input, line 4, column x: \"oops\" is not a number; if it marks a missing value, list it in --missing"
     );
     assert!(live.next().is_none());
 }

@@ -1,19 +1,22 @@
 //! The data readers, tested on files that the tests write.
 
 mod binary;
+mod cells;
 mod columns;
 mod damage;
+mod genomes;
 mod large;
 mod lines;
 mod live;
 mod real_data;
 mod records;
 mod tables;
+mod times;
 
 use std::path::PathBuf;
 
 use hmm_core::Values;
-use hmm_io::data::{self, Dataset, Kind, ReadOptions, Request};
+use hmm_io::data::{self, Dataset, Kind, ReadOptions, Remembered, Request};
 
 /// An allocation that trusts a damaged size field aborts the tests.
 #[global_allocator]
@@ -38,12 +41,24 @@ fn options(settings: &str) -> ReadOptions {
             "header" => options.header = Some(value == "yes"),
             "sequence" => options.sequence = text,
             "time" => options.time = text,
+            "time-format" => options.time_format = Some(value.replace('_', " ")),
+            "gaps" => options.gaps = Some(value.parse().unwrap()),
+            "missing" => options.missing = value.split(',').map(String::from).collect(),
+            "separator" => options.separator = value.chars().next(),
+            "bin" => options.bin_size = value.parse().ok(),
             "labels" => options.labels = text,
             "weights" => options.weights = text,
             "class" => options.class = text,
             "encoding" => options.encoding = text,
             "remembered" => {
-                options.remembered = hmm_io::data::Remembered { sequence: true, time: true, tokens: true, layout: true }
+                options.remembered = Remembered {
+                    observed: true,
+                    sequence: true,
+                    time: true,
+                    tokens: true,
+                    layout: true,
+                    ..Remembered::default()
+                }
             }
             "records" => options.keep_records = true,
             "verbatim" => options.verbatim = true,
@@ -110,7 +125,8 @@ fn refuses(name: &str, content: impl AsRef<[u8]>, settings: &str, expected: &str
 
 #[track_caller]
 fn assert_notes(dataset: &Dataset, expected: &str) {
-    assert!(dataset.notes.iter().any(|note| note.contains(expected)), "{:?}", dataset.notes);
+    let said = [&dataset.notes[..], &dataset.warnings[..]].concat();
+    assert!(said.iter().any(|note| note.contains(expected)), "{said:?}");
 }
 
 #[track_caller]

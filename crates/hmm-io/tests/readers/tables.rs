@@ -140,7 +140,7 @@ fn wide_rows_are_sequences() {
 
 #[test]
 fn time_orders_each_sequence() {
-    gives("t.csv", "id,t,x\na,2,5\nb,1,7\na,1,3\na,10,4\n", "sequence=id time=t", "3 5 4 | 7");
+    gives("t.csv", "id,t,x\na,2,5\nb,1,7\na,1,3\na,10,4\n", "sequence=id time=t gaps=ignore", "3 5 4 | 7");
     for [late, early] in [
         ["2024-02-01", "2024-01-31"],
         ["01.02.2024", "31.01.2024"],

@@ -100,8 +100,10 @@ impl Grid {
         if self.is_dated() == (later.form() == Form::Number) || !rounds && !self.divides(gap) {
             return None;
         }
-        let open = gap - (self.closed_before(later) - self.closed_before(earlier)) as f64;
-        let holes = ((open / self.length()).round() as u64).saturating_sub(1);
+        // The holes lie from the end of the earlier row's step to the later row.
+        let step_end = earlier.plus(Moment::since_epoch(self.length() as i64, 1));
+        let closed = self.closed_before(later) - self.closed_before(step_end);
+        let holes = ((gap - closed as f64) / self.length() - 1.0).round() as u64;
         Some(holes.checked_rem(self.working_day).unwrap_or(holes) as usize)
     }
 

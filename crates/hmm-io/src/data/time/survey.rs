@@ -64,7 +64,7 @@ impl Survey {
     fn count(&mut self, gap: i128, times: usize) {
         if gap == 0 {
             self.ties += times;
-        } else if self.gaps.len() < MOST_GAPS {
+        } else if gap > 0 && self.gaps.len() < MOST_GAPS {
             *self.gaps.entry(gap).or_default() += times;
         }
     }
