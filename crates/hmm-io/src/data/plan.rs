@@ -277,7 +277,9 @@ impl Plan {
             }
         }
         block.rows = rows;
-        if let Some(clock) = &self.clock {
+        if let Some(moments) = self.take_moments(&mut columns) {
+            block.times = moments;
+        } else if let Some(clock) = &self.clock {
             block.times.reserve(rows);
             for row in 0..rows {
                 block.times.push(self.moment(&TypedRow(&columns, row), clock).map_err(|fault| on_line((row, fault)))?);
@@ -291,6 +293,14 @@ impl Plan {
             self.push_column(&mut columns, field, cells).map_err(on_line)?;
         }
         Ok(())
+    }
+
+    /// The times, if one column has them ready and nothing else needs it.
+    fn take_moments(&self, columns: &mut [Typed]) -> Option<Vec<Moment>> {
+        let [column] = self.clock.as_ref()?.columns[..] else { return None };
+        let Typed::Times { moments, .. } = &mut columns[column] else { return None };
+        let is_spare = self.kept.is_empty() && self.fields.iter().all(|&(_, other)| other != column);
+        (is_spare && moments.iter().all(|moment| moment.is_known())).then(|| std::mem::take(moments))
     }
 
     /// A fault comes with its row.

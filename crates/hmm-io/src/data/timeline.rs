@@ -173,9 +173,18 @@ impl Timeline<'_> {
         let rounds = self.options.gaps.is_some();
         let are_first = self.lengths.iter().flat_map(|length| (0..length).map(|step| step == 0));
         let mut previous = Moment::UNKNOWN;
+        // Most gaps equal the one before. Unless the grid closes at times, they then have as many holes.
+        let mut latest = None;
         times.iter().zip(are_first).map(move |(time, is_first)| {
             let earlier = std::mem::replace(&mut previous, time);
-            if is_first || !time.is_known() { Some(0) } else { grid.holes(earlier, time, rounds) }
+            if is_first || !time.is_known() {
+                return Some(0);
+            }
+            let gap = time.ticks() - earlier.ticks();
+            let alike = latest.filter(|&(other, _)| other == gap && grid.closed.is_empty());
+            let holes = alike.map_or_else(|| grid.holes(earlier, time, rounds), |(_, holes)| holes);
+            latest = Some((gap, holes));
+            holes
         })
     }
 

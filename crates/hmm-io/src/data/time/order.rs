@@ -74,8 +74,9 @@ fn steps<'a>(times: &'a Store<Moment>, lengths: &'a Store<usize>) -> impl Iterat
     let mut times = times.iter().enumerate();
     lengths.iter().map(move |length| {
         let (mut forward, mut back) = <(Steps, Steps)>::default();
-        let known = times.by_ref().take(length).filter(|(_, time)| time.is_known());
-        for ((_, previous), (row, time)) in known.tuple_windows() {
+        let mut latest = None;
+        for (row, time) in times.by_ref().take(length).filter(|(_, time)| time.is_known()) {
+            let Some(previous) = latest.replace(time) else { continue };
             let is_leap = time.form() == Form::Cyclic && time.whole().abs_diff(previous.whole()) > WRAP as u64;
             if time.ticks() > previous.ticks() {
                 forward.add(row, is_leap);
