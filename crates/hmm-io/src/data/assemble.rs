@@ -17,13 +17,13 @@ use super::head::Head;
 use super::obeyed::Unused;
 use super::origin::{Origin, Source};
 use super::plan::Plan;
-use super::rearrange::Rows;
+use super::rearrange::{Order, Rows};
 use super::schema::{Prefix, Role, Schema};
 use super::steps::Steps;
 use super::texts::Texts;
 use super::time::Moment;
 use super::timeline::{Timed, Timeline};
-use super::{DataError, Gaps, ReadOptions, Spacing, input, labels, records, review, ties};
+use super::{DataError, Gaps, Grid, ReadOptions, Spacing, input, labels, records, review, ties};
 
 /// Has `feed` give an assembler all the input. If the input `can_repeat`, some faults get another attempt.
 pub fn read(
@@ -85,6 +85,8 @@ pub struct Assembler<'a> {
     records: Texts,
     formulas: usize,
     empty_rows: usize,
+    /// The grid, if it is known without the rows' times.
+    pub grid: Option<Grid>,
     pub notes: Vec<String>,
     /// Notes on single files, each of which is given for the first file only.
     noted: BTreeSet<String>,
@@ -145,7 +147,9 @@ impl Assembler<'_> {
     }
 
     /// [`push`](Self::push) for the only block, whose cells then need no copying.
-    pub fn push_whole(&mut self, mut block: Block) -> Result<()> {
+    /// Its starts count the rows as they are once put in `order`.
+    pub fn push_whole(&mut self, mut block: Block, order: Order) -> Result<()> {
+        self.origin.order = order;
         self.columns = take(&mut block.columns).into_iter().map(Growing::from).collect();
         self.times = take(&mut block.times).into();
         self.push(block)
@@ -154,6 +158,10 @@ impl Assembler<'_> {
     /// Rows from files without times have unknown ones.
     fn pad_times(&mut self, rows: usize) -> hmm_core::Result<()> {
         self.times.extend(std::iter::repeat_n(Moment::UNKNOWN, rows - self.times.len()))
+    }
+
+    pub fn origin(&self) -> &Origin {
+        &self.origin
     }
 
     pub fn rows(&self) -> usize {
@@ -168,7 +176,7 @@ impl Assembler<'_> {
         let Grouped { names, lengths, order, spans_files } =
             take(&mut self.grouper).finish(|row| self.origin.file_of(row))?;
         self.origin.names = names;
-        self.origin.order = order;
+        self.origin.order = take(&mut self.origin.order).then(order)?;
 
         let mut timed = self.order_rows(&lengths, options)?;
         let (mut corpus, mut classes) = self.corpus(&schema, &lengths, options)?;
@@ -207,7 +215,7 @@ impl Assembler<'_> {
             layout: schema.layout,
             columns: self.source_columns,
             classes,
-            grid: timed.grid,
+            grid: timed.grid.or(self.grid),
             survey: timed.survey,
             notes: self.notes,
             warnings: self.warnings,

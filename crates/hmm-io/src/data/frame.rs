@@ -1,11 +1,18 @@
 //! Tables that are in memory already, such as those of pandas and polars. They are read by the rules of files.
 
+use foldhash::HashMap;
+
 use super::assemble::{self, Assembler};
+use super::block::Block;
+use super::cell::composed;
 use super::error::{Fault, Result, listed};
 use super::head::{self, Head, SAMPLE_ROWS};
 use super::plan::Plan;
+use super::rearrange::Order;
 use super::schema::{Role, Schema};
-use super::{DataError, Dataset, Kind, ReadOptions, SourceColumns, StringKind, Typed, choose};
+use super::strings::Dictionary;
+use super::timeline::Timeline;
+use super::{DataError, Dataset, Kind, ReadOptions, SourceColumns, Spacing, StringKind, Typed, choose};
 
 /// Gives the first so many rows of some columns.
 pub type Fetch<'a> = dyn Fn(&[usize], usize) -> Result<Vec<Typed>, DataError> + 'a;
@@ -24,14 +31,15 @@ pub struct Frame<'a> {
     pub lengths: Option<&'a [usize]>,
     /// Gives its cells.
     pub fetch: &'a Fetch<'a>,
+    /// Whether a column is known to hold times that rise by the same amount in every row. Such a column need not be
+    /// fetched, which would take several times as long as scoring its rows does.
+    pub is_even: &'a dyn Fn(usize) -> bool,
 }
 
 /// What [`read_frame`] would do with each column.
 pub struct FramePlan {
     /// Which columns have which job.
     pub columns: SourceColumns,
-    /// The corpus's columns for each request.
-    pub groups: Vec<Vec<String>>,
     /// Each of the corpus's columns, and what it is read as. That is [`Kind::Auto`] if its cells decide.
     pub kinds: Vec<(String, Kind)>,
     /// The frame's columns whose cells are looked at.
@@ -49,7 +57,7 @@ pub fn plan_frame(frame: &Frame, options: &ReadOptions) -> Result<FramePlan, Dat
     let used = head.names.into_iter().zip(plan.used_columns()).filter_map(|(name, is_used)| is_used.then_some(name));
     let observed = schema.fields.into_iter().filter(|field| field.role == Role::Observed);
     let kinds = observed.map(|field| (field.name, if field.is_guessed { Kind::Auto } else { field.kind }));
-    Ok(FramePlan { columns, groups: schema.groups, kinds: kinds.collect(), used: used.collect() })
+    Ok(FramePlan { columns, kinds: kinds.collect(), used: used.collect() })
 }
 
 /// Reads a frame as one corpus. Unless columns are named, all but dates and the index are observed.
@@ -104,7 +112,10 @@ impl Frame<'_> {
 
     fn feed(&self, assembler: &mut Assembler, options: &ReadOptions) -> Result<()> {
         let mut head = self.head(options)?;
-        let plan = assembler.begin(None, &mut head, options)?;
+        let mut plan = assembler.begin(None, &mut head, options)?;
+        if self.rows > SAMPLE_ROWS {
+            self.skip_even_times(&mut plan, &head, assembler, options)?;
+        }
 
         let mut columns = head.sample;
         if self.rows > SAMPLE_ROWS {
@@ -126,9 +137,44 @@ impl Frame<'_> {
                 block.rows += length;
             }
         }
+        let gathered = plan.sequence.and_then(|column| gather(&columns[column], &mut block));
+        if gathered.is_some() {
+            plan.sequence = None;
+        }
         block.lines.mark(0, 0);
         plan.push_columns(columns, self.rows, |row| row, &mut block)?;
-        assembler.push_whole(block)
+        assembler.push_whole(block, gathered.unwrap_or_default())
+    }
+
+    /// Takes the clock out of the plan if the sample shows all that its times would: a step, and no holes.
+    fn skip_even_times(
+        &self,
+        plan: &mut Plan,
+        head: &Head,
+        assembler: &mut Assembler,
+        options: &ReadOptions,
+    ) -> Result<()> {
+        let Some(clock) = plan.clock.as_ref().filter(|_| plan.sequence.is_none() && self.lengths.is_none()) else {
+            return Ok(());
+        };
+        let [column] = clock.columns[..] else { return Ok(()) };
+        let Typed::Times { moments, .. } = &head.sample[column] else { return Ok(()) };
+        if matches!(options.spacing, Spacing::Surveyed) || !(self.is_even)(column) {
+            return Ok(());
+        }
+        if clock.is_named {
+            let lengths = vec![moments.len()].into();
+            let timeline =
+                Timeline { column: &head.names[column], lengths: &lengths, origin: assembler.origin(), options };
+            let Ok(timed) = timeline.follow(moments.clone().into()) else { return Ok(()) };
+            // In a closed stretch, the sample may lack holes that later rows have.
+            if timed.steps.is_some() || timed.grid.as_ref().is_some_and(|grid| !grid.closed.is_empty()) {
+                return Ok(());
+            }
+            assembler.grid = timed.grid;
+        }
+        plan.clock = None;
+        Ok(())
     }
 
     fn columns(&self, which: &[usize], rows: usize) -> Result<Vec<Typed>> {
@@ -138,4 +184,40 @@ impl Frame<'_> {
         }
         Ok(columns)
     }
+}
+
+/// If sequences are interleaved, starts each one in the block, and gives the order of rows that suits those starts.
+/// This counting sort needs all the ids at once, but is much faster than following them row by row.
+fn gather(ids: &Typed, block: &mut Block) -> Option<Order> {
+    /// Runs of one id that are longer than this, on average, cost little.
+    const SHORT_RUN: usize = 16;
+    let rows = ids.rows();
+    let changes = (1..rows).step_by(SHORT_RUN).filter(|&row| ids.key(row) != ids.key(row - 1)).count();
+    if changes * SHORT_RUN * SHORT_RUN < rows {
+        return None;
+    }
+    let mut names = Dictionary::default();
+    let mut known = HashMap::default();
+    let mut sequences = Vec::with_capacity(rows);
+    for row in 0..rows {
+        let look_up = || Some(ids.text(row)).filter(|id| !id.is_empty()).map(|id| names.code(&composed(&id)) - 1);
+        sequences.push((*known.entry(ids.key(row)?).or_insert_with(look_up))?);
+    }
+
+    let mut lengths = vec![0; names.strings().len()];
+    for &sequence in &sequences {
+        lengths[sequence as usize] += 1;
+    }
+    let mut next_rows = Vec::new();
+    for (name, length) in names.strings().iter().zip(lengths) {
+        next_rows.push(block.rows);
+        block.begin(name);
+        block.rows += length;
+    }
+    let mut sources = hmm_core::bulk::zeros(rows);
+    for (row, &sequence) in sequences.iter().enumerate() {
+        sources[next_rows[sequence as usize]] = row;
+        next_rows[sequence as usize] += 1;
+    }
+    Some(Order::new(sources.into()))
 }
