@@ -16,6 +16,7 @@ Strings = Literal["cells", "strings", "categories"]
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 DATE_UNITS = ("Y", "M", "W", "D")
 FINER_UNITS = ("ps", "fs", "as")
+UNREADABLE = (list, dict, set, np.ndarray, complex)
 MOST_DIGITS = 38
 """The digits of a decimal that the reader holds."""
 MANY_ROWS = 1000
@@ -72,13 +73,13 @@ def _is_missing(value: Any) -> bool:
 
 
 def _objects(values: list[Any], strings: Strings) -> Cells:
-    types = set(map(type, values))
-    if types <= {str, type(None)}:
-        return Cells.strings(values, strings)
-    for own in types:
-        if issubclass(own, list | dict | set | np.ndarray | complex):
-            raise UnreadableError(own.__name__)
-    values = [None if _is_missing(value) else value for value in values]
+    cells = Cells.strings(values, strings)
+    if cells is not None:
+        return cells
+    refused = [own.__name__ for own in set(map(type, values)) if issubclass(own, UNREADABLE)]
+    if refused:
+        raise UnreadableError(min(refused))
+    values = [value if type(value) is str or not _is_missing(value) else None for value in values]
     types = set(map(type, values)) - {type(None)}
 
     def are(wanted: Any) -> bool:
@@ -94,7 +95,12 @@ def _objects(values: list[Any], strings: Strings) -> Cells:
     if are(numbers.Integral | Decimal) and (exact := _exact(values, are(numbers.Integral))) is not None:
         return exact
     # The reader takes dates, clocks and long ids from their text without losing a digit.
-    return Cells.strings([None if value is None else _spelling(value) for value in values], strings)
+    if not are(str):
+        values = [None if value is None else _spelling(value) for value in values]
+    cells = Cells.strings(values, strings)
+    if cells is None:
+        raise UnreadableError("text that is not Unicode")
+    return cells
 
 
 def _as_numpy(value: Any) -> Any:
@@ -109,7 +115,7 @@ def _exact(values: list[Any], are_whole: bool) -> Cells | None:
         if are_whole:
             return Cells.decimals(values, scale)
         exponents = (value.as_tuple().exponent for value in values if isinstance(value, Decimal))
-        scale = max(0, *(-exponent for exponent in exponents if isinstance(exponent, int)), 0)
+        scale = max([0, *(-exponent for exponent in exponents if isinstance(exponent, int))])
         if scale > MOST_DIGITS:
             return None
         ratios = (None if value is None else Decimal(value).as_integer_ratio() for value in values)
@@ -140,7 +146,10 @@ def of_pandas(column: Any, rows: int, strings: Strings) -> Cells:
     if hasattr(dtype, "pyarrow_dtype") and (cells := _arrow(array.__arrow_array__(), strings)) is not None:
         return cells
     if dtype.type is str:
-        return _coded(*array.factorize(), strings) if rows >= MANY_ROWS else Cells.strings(_list(array), strings)
+        if rows < MANY_ROWS:
+            return _objects(_list(array), strings)
+        indices, distinct = array.factorize()
+        return _coded(indices, distinct, strings)
     if dtype.kind == "M":
         return _times(array.tz_convert(None).to_numpy(), "utc")
     if dtype.name.startswith("period"):
@@ -155,14 +164,17 @@ def of_pandas(column: Any, rows: int, strings: Strings) -> Cells:
 
 
 def _list(array: Any) -> list[Any]:
-    values: list[Any] = array.__arrow_array__().to_pylist() if hasattr(array, "__arrow_array__") else array.tolist()
+    values: list[Any] = array.__arrow_array__().to_pylist() if array.dtype.storage == "pyarrow" else array.tolist()
     return values
 
 
 def _coded(indices: Array, distinct: Any, strings: Strings) -> Cells:
-    is_text = distinct.dtype.type is str
-    values = Cells.strings(_list(getattr(distinct, "array", distinct)), strings) if is_text else None
-    return (values or of_pandas(distinct, len(distinct), strings)).coded(ready(indices, np.int64), strings)
+    """`distinct` is an Index or an array of pandas."""
+    if distinct.dtype.type is str:
+        values = _objects(_list(getattr(distinct, "array", distinct)), strings)
+    else:
+        values = of_pandas(distinct, len(distinct), strings)
+    return values.coded(ready(indices, np.int64), strings)
 
 
 def _arrow(array: Any, strings: Strings) -> Cells | None:
@@ -185,7 +197,7 @@ def of_polars(column: Any, rows: int, strings: Strings) -> Cells:
     dtype = column.dtype
     name = type(dtype).__name__
     if name in ("String", "Categorical", "Enum"):
-        return Cells.strings(column.to_list(), strings if name == "String" else "categories")
+        return _objects(column.to_list(), strings if name == "String" else "categories")
     if name == "Time":
         return _clocks(column.to_physical().fill_null(np.iinfo(np.int64).min).to_numpy())
     if name in ("Date", "Datetime", "Duration"):

@@ -292,18 +292,17 @@ class HMM(Inference):
         """Read data for which there is no model yet, and match the families to its columns."""
         matrix = table.matrix
         has_chosen = reading.columns is not None or "=" in "".join(reading.families)
-        if matrix is not None and matrix.shape[1] == 1 and not has_chosen:
-            is_symbolic = self._is_symbolic() if reading.families else _has_text(matrix[:, 0])
-            table.titles = ["symbol" if is_symbolic else "x0"]
-        if matrix is not None and matrix.dtype.kind in NUMERIC and reading.is_plain:
-            plan = _native.plan(replace(table, rows=1), reading)
-            names = plan["observed"]
-            matrix = matrix if names == table.names else matrix[:, [table.names.index(name) for name in names]]
-            kinds = enumerate(plan["kinds"])
-            symbolic = {name: self._numbered(matrix[:, column], given) for column, (name, kind) in kinds if kind}
-            data = convert(table, matrix, names, symbolic, threads(self.n_jobs))
-            if data is not None:
-                return data, plan["groups"]
+        if matrix is not None and not has_chosen:
+            # All columns are for the same families, so an array may need no reading.
+            is_symbolic = self._is_symbolic()
+            if matrix.shape[1] == 1 and (is_symbolic or (not reading.families and _has_text(matrix[:, 0]))):
+                table.titles = ["symbol"]
+            if matrix.dtype.kind in NUMERIC and reading.is_plain and len(reading.families) <= 1:
+                columns = enumerate(table.names if is_symbolic else ())
+                symbolic = {name: self._numbered(matrix[:, column], given) for column, name in columns}
+                data = convert(table, matrix, table.names, symbolic, threads(self.n_jobs))
+                if data is not None:
+                    return data, [(table.names, [*reading.families])]
 
         data = self._read(table, reading)
         assert data.dataset is not None

@@ -37,7 +37,7 @@ class Corpus:
         cls,
         numbers: list[tuple[list[str], NDArray[Any]]],
         tokens: list[tuple[str, _Encoded]],
-        lengths: NDArray[np.int64],
+        lengths: _Integers | None,
         threads: int,
         labels: _Encoded | None = None,
         weights: _Floats | None = None,
@@ -74,7 +74,7 @@ class Cells:
     @staticmethod
     def times(counts: _Integers, per_second: int, style: str) -> Cells: ...
     @staticmethod
-    def strings(values: list[Any], kind: str) -> Cells: ...
+    def strings(values: list[Any], kind: str) -> Cells | None: ...
     def coded(self, indices: _Integers, kind: str) -> Cells: ...
     @property
     def is_numeric(self) -> bool: ...
@@ -184,7 +184,6 @@ class Fit(TypedDict):
 
 @type_check_only
 class Plan(TypedDict):
-    groups: list[_Group]
     kinds: list[tuple[str, bool | None]]
     observed: list[str]
     sequence: str | None

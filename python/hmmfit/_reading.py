@@ -4,7 +4,6 @@ The reader in Rust chooses the columns, converts the cells, and groups and order
 an array of plain numbers, which needs none of that, becomes a corpus directly.
 """
 
-import functools
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict
@@ -99,14 +98,10 @@ class Observations:
         self.dataset = dataset
         """None if the table is an array that needed no reading."""
 
-    @functools.cached_property
-    def steps(self) -> Integers | None:
-        """The corpus's row for each of the user's, if they differ."""
-        return None if self.dataset is None else self.dataset.steps()
-
     def restore(self, results: Array) -> Array:
         """From results for each row of the corpus, those for the user's rows, in their order."""
-        return results if self.dataset is None or self.steps is None else results.take(self.steps, axis=0)
+        steps = None if self.dataset is None else self.dataset.steps()
+        return results if steps is None else results.take(steps, axis=0)
 
     def names(self) -> Sequence[str | int]:
         """The id of each sequence, or else its number."""
@@ -155,7 +150,7 @@ class Observations:
         """An alphabet, and an index into it for each row of the corpus."""
         values, lengths = flat_labels(labels)
         own_lengths = self.corpus.lengths()
-        steps = self.steps
+        steps = None if self.dataset is None else self.dataset.steps()
         if lengths is not None:
             # A list for each sequence is in the corpus's order already, but has nothing for holes.
             steps = None if steps is None else np.sort(steps)
@@ -168,10 +163,9 @@ class Observations:
         if encoded is None:
             table = Table(len(values), None, values[:, None])
             corpus = read(table, Reading(missing=["_"], kinds=[("x0", True)]), threads).corpus
-            encoded = (
-                corpus.alphabet("x0") or Alphabet([]),
-                np.nan_to_num(corpus.numbers("x0"), nan=-1).astype(np.int64),
-            )
+            alphabet = corpus.alphabet("x0")
+            assert alphabet is not None
+            encoded = alphabet, np.nan_to_num(corpus.numbers("x0"), nan=-1).astype(np.int64)
         if steps is None:
             return encoded
         indices = np.full(own_lengths.sum(), -1, np.int64)
@@ -202,14 +196,14 @@ def convert(
         if encoded is None:
             return None
         tokens.append((name, encoded))
-    if symbolic:
-        numeric = [column for column, name in enumerate(names) if name not in symbolic]
-        matrix = matrix[:, numeric] if numeric else matrix
-        names = [names[column] for column in numeric]
-    if names and not (matrix.flags.aligned and (matrix.dtype == np.float64 or matrix.dtype == np.int64)):
-        matrix = matrix.astype(np.float64)
-    lengths = np.array([table.rows], np.int64) if table.lengths is None else table.lengths
-    return Observations(table, Corpus([(names, matrix)] if names else [], tokens, lengths, threads))
+    blocks = []
+    if len(symbolic) < len(names):
+        if symbolic:
+            matrix = matrix[:, [name not in symbolic for name in names]]
+            names = [name for name in names if name not in symbolic]
+        is_ready = matrix.flags.aligned and (matrix.dtype == np.float64 or matrix.dtype == np.int64)
+        blocks.append((names, matrix if is_ready else matrix.astype(np.float64)))
+    return Observations(table, Corpus(blocks, tokens, table.lengths, threads))
 
 
 def _as_indices(values: Array, numbered: Alphabet | None) -> tuple[Alphabet, Integers] | None:

@@ -62,14 +62,22 @@ def test_deleted_rows_are_rows_left_empty():
     for method in ("predict", "predict_proba"):
         expected = getattr(whole, method)(emptied[["x"]])[shuffled.index]
         np.testing.assert_allclose(getattr(model, method)(shuffled), expected, atol=1e-10)
-    assert (
-        len(model.filter(shuffled, start="fitted")) == len(model.decode(shuffled, algorithm="map")[1]) == len(deleted)
-    )
+    assert len(model.filter(shuffled, start="fitted")) == len(deleted)
+    assert len(model.decode(shuffled, algorithm="map")[1]) == len(deleted)
     assert model.bic(deleted) == pytest.approx(model.n_parameters_ * np.log(len(deleted)) - 2 * model.score(deleted))
     assert f"{len(deleted)} observations" in model.report(deleted)
     shard = pickle.loads(pickle.dumps(model.shard(deleted)))
     assert model.statistics(shard).log_likelihood == pytest.approx(model.score(deleted))
     assert shard._arguments[1].holes().sum() == len(emptied) - len(deleted)
+
+
+def test_even_times_give_a_step_like_any_others(tmp_path):
+    frame = pd.DataFrame({"time": pd.date_range("2024-01-01", periods=1000, freq="h"), "x": np.tile(LEVELS, 25)})
+    model = HMM(2).fit(frame, time="time")
+    assert saved(model, tmp_path) == saved(HMM(2).fit(frame.astype({"time": str}), time="time"), tmp_path)
+    for rows in (frame[::2], frame.drop(index=900)):
+        emptied = rows["x"].reindex(range(rows.index[-1] + 1))
+        assert model.score(rows) == model.score(emptied.to_numpy())
 
 
 def test_gaps_chooses_what_a_hole_is():
@@ -88,6 +96,12 @@ def test_labels_skip_the_holes():
     expected = HMM(None).fit(deleted.assign(tag=labels), time="time", labels="tag")
     assert_same_parameters(HMM(None).fit(deleted[::-1], time="time", labels=labels[::-1]), expected)
     assert_same_parameters(HMM(None).fit(deleted, time="time", labels=[labels.tolist()]), expected)
+
+
+def test_columns_of_an_array_may_have_roles():
+    X = np.column_stack([LEVELS, LEVELS > 2.5, -LEVELS])
+    model = HMM(2, "x2=gaussian").fit(X, labels="x1")
+    assert model.predict(X).tolist() == model.predict(X[:, 2]).tolist() == X[:, 1].tolist()
 
 
 def test_a_model_remembers_how_to_read(tmp_path):

@@ -73,6 +73,13 @@ fn encoded<'py>(py: Python<'py>, column: &Column) -> Option<(Alphabet, Bound<'py
     Some((Alphabet(symbols.alphabet().clone()), PyArray1::from_iter(py, indices)))
 }
 
+fn rows(column: &Column) -> usize {
+    match column.values() {
+        Values::Numbers(numbers) => numbers.values().len(),
+        Values::Symbols(symbols) => symbols.codes().len(),
+    }
+}
+
 /// The labels that stand for an unknown state.
 const UNKNOWN_LABELS: [&str; 2] = ["_", "-1"];
 
@@ -138,7 +145,7 @@ impl Corpus {
         py: Python,
         numbers: Vec<(Vec<String>, Bound<PyAny>)>,
         tokens: Vec<(String, Encoded)>,
-        lengths: PyReadonlyArray1<i64>,
+        lengths: Option<PyReadonlyArray1<i64>>,
         threads: usize,
         labels: Option<Encoded>,
         weights: Option<PyReadonlyArray1<f64>>,
@@ -159,7 +166,10 @@ impl Corpus {
         for (name, encoded) in &tokens {
             columns.push(Column::symbols(name, symbols(encoded)?));
         }
-        let lengths = lengths.as_slice()?.iter().map(|&length| length as usize);
+        let lengths = match lengths {
+            Some(lengths) => lengths.as_slice()?.iter().map(|&length| length as usize).collect(),
+            None => Vec::from_iter(columns.first().map(rows)),
+        };
         let mut corpus = Self { inner: hmm_core::Corpus::new(columns, lengths).map_err(value_error)?, threads };
         if let Some(labels) = labels {
             corpus = corpus.with_labels(labels)?;

@@ -48,9 +48,13 @@ impl Table {
     fn fetch(&self, py: Python, columns: &[usize], rows: usize, options: &ReadOptions) -> PyResult<Vec<Typed>> {
         let fetch = |&column: &usize| {
             let cells = self.cells.bind(py).call1((column, rows))?;
-            Ok(cells.cast::<Cells>()?.borrow_mut().take(self.purpose(column, options)))
+            cells.cast::<Cells>()?.borrow_mut().take(py, self.purpose(column, options))
         };
         columns.iter().map(fetch).collect()
+    }
+
+    fn is_even(&self, py: Python, column: usize) -> PyResult<bool> {
+        self.cells.bind(py).call1((column, self.rows))?.cast::<Cells>()?.borrow().is_even(py)
     }
 
     /// Does some `work` on the table, and holds the GIL only while cells are fetched.
@@ -76,6 +80,8 @@ impl Table {
                 rows: self.rows,
                 lengths: self.lengths.as_deref(),
                 fetch: &fetch,
+                // An error here comes again when the column is fetched.
+                is_even: &|column| Python::attach(|py| self.is_even(py, column)).unwrap_or(false),
             };
             Ok((work(&frame, options), exception.take()))
         })?;
@@ -92,7 +98,6 @@ pub fn match_array(columns: Vec<String>, width: usize) -> PyResult<Vec<usize>> {
 /// What reading would do with each column. `hmmfit._native.Plan` types it.
 #[derive(IntoPyObject)]
 pub struct Plan {
-    groups: Vec<Group>,
     kinds: Vec<(String, Option<bool>)>,
     observed: Vec<String>,
     sequence: Option<String>,
@@ -103,11 +108,9 @@ pub struct Plan {
 #[pyfunction]
 pub fn plan(py: Python, table: Table, reading: Reading) -> PyResult<Plan> {
     let resolved = reading.resolve(table.lengths.is_some()).map_err(data_error)?;
-    let data::FramePlan { columns, groups, kinds, used } =
-        table.lend(py, Threads(0), &resolved.options, data::plan_frame)?;
+    let data::FramePlan { columns, kinds, used } = table.lend(py, Threads(0), &resolved.options, data::plan_frame)?;
     let is_symbolic = |(name, kind)| (name, (kind != Kind::Auto).then_some(kind == Kind::Symbols));
     Ok(Plan {
-        groups: resolved.groups(&groups),
         kinds: kinds.into_iter().map(is_symbolic).collect(),
         observed: columns.observed,
         sequence: columns.sequence,

@@ -98,9 +98,8 @@ def collection(frames: list[Future], meta: pd.DataFrame, divisions: Any = None) 
 def _label(dtypes: dict[str, Any], roles: Roles, files: bool, partition: pd.DataFrame, number: int) -> pd.DataFrame:
     """The needed columns in the agreed types, with a key in place of the sequence, and a position for each row."""
     rows = select(roles.columns, partition) if len(partition) else pd.DataFrame(columns=roles.columns)
-    if roles.sequence is None:
-        keys = np.int64(number if files else 0)
-    else:
+    keys: Any = np.int64(number if files else 0)
+    if roles.sequence is not None:
         keys = _keys(rows.pop(roles.sequence), number)
     rows = rows.astype({name: dtypes[name] for name in rows.columns})
     rows[POSITION] = (number << ROW_BITS) + np.arange(len(rows), dtype=np.int64)

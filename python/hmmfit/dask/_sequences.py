@@ -18,7 +18,9 @@ from ._grouping import KEY
 from ._parts import read_part
 from ._source import Roles
 
-LABEL, WEIGHT, HOLE = "hmmfit label", "hmmfit weight", "hmmfit hole"
+LABEL = "hmmfit label"
+WEIGHT = "hmmfit weight"
+HOLE = "hmmfit hole"
 """Our own columns, where the corpus has such things."""
 
 
@@ -81,8 +83,10 @@ class Sequences(Places):
             columns[WEIGHT] = np.ones(len(steps))
         holes = corpus.holes()
         columns[HOLE] = np.zeros(len(steps), bool) if holes is None else holes
-        firsts = [data.dataset.row(sequence, 0) for sequence in range(len(lengths))]
-        names = rows[KEY].iloc[firsts].to_numpy(object)
+        names = np.array(data.names(), object)
+        if roles.sequence is None:
+            firsts = [data.dataset.row(sequence, 0) for sequence in range(len(lengths))]
+            names = rows[KEY].iloc[firsts].to_numpy(object)
         return Sequences(names, lengths, pd.DataFrame(columns, steps, copy=False))
 
     @property

@@ -77,7 +77,11 @@ def select(needed: list[str], partition: pd.DataFrame) -> pd.DataFrame:
 def _sample(client: Client, data: Frame) -> pd.DataFrame:
     """The first rows of the first partition that has any."""
     for part in data.select(None, has_sequence_column=False)[1]:
-        rows = client.compute(part.head(SAMPLE_ROWS)).result()
+        try:
+            rows = client.compute(part.head(SAMPLE_ROWS)).result()
+        except KeyError:
+            data.require([*data.frame.columns])
+            raise
         if len(rows):
             return rows
     raise DataError("the corpus has no observations")
