@@ -4,7 +4,7 @@ use hmm_core::Codes;
 
 use super::error::Fault;
 use super::strings::{Dictionary, Strings};
-use super::time::Moment;
+use super::time::{LastDay, Moment};
 
 /// Consecutive observations of one file. It refers to nothing outside itself.
 #[derive(Default)]
@@ -14,6 +14,7 @@ pub struct Block {
     pub columns: Vec<Cells>,
     /// Each row's time, if the file has any.
     pub times: Vec<Moment>,
+    pub last_day: LastDay,
     /// Each row's start and end, in a genome track.
     pub intervals: Vec<[u64; 2]>,
     /// Where sequences start. Rows before the first continue the sequence of the block before.

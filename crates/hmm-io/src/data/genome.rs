@@ -50,12 +50,12 @@ impl Locus {
 
 /// The order of each chromosome's intervals by their starts.
 pub fn order(intervals: &Store<Interval>, lengths: &Store<usize>) -> hmm_core::Result<Order> {
-    let starts = Store::collect(intervals.iter().map(|[start, _]| Moment::of_integer(start as i64)))?;
-    let direction = Direction::of(&starts, lengths);
+    let mut starts = Store::collect(intervals.iter().map(|[start, _]| Moment::of_integer(start as i64)))?;
+    let direction = Direction::of(&starts, lengths)?;
     if direction.first_back.is_none() {
         return Ok(Order::default());
     }
-    Ok(Order::new(order::sort(&starts, lengths, &direction)?))
+    Ok(Order::new(order::sort(&mut starts, lengths, &direction)?))
 }
 
 /// The sorted intervals of a corpus that has a row for each.

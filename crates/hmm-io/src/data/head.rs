@@ -264,6 +264,11 @@ impl Head {
     }
 }
 
+/// Whether a column of this name says which row this is.
+pub fn is_place_name(name: &str) -> bool {
+    is_id_name(name) || DATE_NAMES.iter().chain(&EPOCH_NAMES).any(|known| known.eq_ignore_ascii_case(name))
+}
+
 pub fn is_id_name(name: &str) -> bool {
     let lower = name.to_lowercase();
     ID_NAMES.contains(&lower.as_str())

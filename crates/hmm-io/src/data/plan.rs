@@ -11,7 +11,7 @@ use super::cell::{Decimal, Flaw, Missing, composed, is_missing, missing_hint};
 use super::error::{Fault, Result, Retry, quoted};
 use super::head::Head;
 use super::schema::{Field, Role, Schema};
-use super::time::{Form, Moment, Patterns, plain_iso};
+use super::time::{Form, LastDay, Moment, Patterns};
 use super::{BlankLines, Kind, Layout, ReadOptions, StringKind, Typed, Voice, choose, records};
 
 /// The cells of one row of a file. Those past its end are empty.
@@ -79,7 +79,10 @@ impl Clock {
     fn new(head: &Head, columns: Vec<usize>, is_named: bool, options: &ReadOptions) -> Self {
         let example = columns.iter().filter_map(|&column| head.cells(column).next()).join(" ");
         let mut patterns = Patterns::new(options.time_format.as_deref().filter(|_| is_named), &example);
-        if patterns.is_stated() && options.remembered.time_format && patterns.parse(&example).is_none() {
+        if patterns.is_stated()
+            && options.remembered.time_format
+            && patterns.parse(&example, &mut LastDay::default()).is_none()
+        {
             patterns = Patterns::new(None, &example);
         }
         Self { columns, is_named, patterns }
@@ -222,7 +225,7 @@ impl Plan {
             self.push_cell(row, column, field, cells)?;
         }
         if let Some(clock) = &self.clock {
-            block.times.push(self.moment(row, clock)?);
+            block.times.push(self.moment(row, clock, &mut block.last_day)?);
         }
         if !self.kept.is_empty() {
             self.push_record(row, block);
@@ -280,7 +283,10 @@ impl Plan {
         if let Some(clock) = &self.clock {
             block.times.reserve(rows);
             for row in 0..rows {
-                block.times.push(self.moment(&TypedRow(&columns, row), clock).map_err(|fault| on_line((row, fault)))?);
+                block.times.push(
+                    self.moment(&TypedRow(&columns, row), clock, &mut block.last_day)
+                        .map_err(|fault| on_line((row, fault)))?,
+                );
             }
         }
         if !self.kept.is_empty() {
@@ -402,14 +408,14 @@ impl Plan {
     }
 
     #[inline]
-    fn moment(&self, row: &(impl Row + ?Sized), clock: &Clock) -> Result<Moment> {
+    fn moment(&self, row: &(impl Row + ?Sized), clock: &Clock, last: &mut LastDay) -> Result<Moment> {
         let joined = || clock.columns.iter().map(|&column| row.text(column)).join(" ");
         let moment = match clock.columns[..] {
-            [column] => self.moment_in(row, column, &clock.patterns),
-            _ if clock.patterns.is_stated() => clock.patterns.parse(&joined()),
+            [column] => self.moment_in(row, column, &clock.patterns, last),
+            _ if clock.patterns.is_stated() => clock.patterns.parse(&joined(), last),
             [date, time] => {
-                let date = self.moment_in(row, date, &clock.patterns).and_then(Moment::as_date);
-                let time = self.moment_in(row, time, &clock.patterns).filter(|time| time.form() == Form::Cyclic);
+                let date = self.moment_in(row, date, &clock.patterns, last).and_then(Moment::as_date);
+                let time = self.moment_in(row, time, &clock.patterns, last).filter(|time| time.form() == Form::Cyclic);
                 date.filter(|date| date.form() != Form::Cyclic).zip(time).map(|(date, time)| date.plus(time))
             }
             _ => None,
@@ -421,18 +427,25 @@ impl Plan {
     }
 
     #[inline]
-    fn moment_in(&self, row: &(impl Row + ?Sized), column: usize, patterns: &Patterns) -> Option<Moment> {
+    fn moment_in(
+        &self,
+        row: &(impl Row + ?Sized),
+        column: usize,
+        patterns: &Patterns,
+        last: &mut LastDay,
+    ) -> Option<Moment> {
         if let Some(moment) = row.moment(column).filter(|time| time.form() != Form::Number || !patterns.is_stated()) {
             return Some(moment);
         }
         let text = row.text(column);
         if patterns.is_stated() {
-            return patterns.parse(&text);
+            return patterns.parse(&text, last);
         }
         let number = || self.decimal.parse(&text).ok().and_then(Moment::of_float);
-        let plain =
-            || text.parse().ok().map(Moment::of_integer).or_else(|| Moment::of_float(fast_float2::parse(&*text).ok()?));
-        plain_iso(text.as_bytes()).or_else(plain).or_else(|| patterns.parse(&text)).or_else(number)
+        if patterns.expects_dates() {
+            return patterns.parse(&text, last).or_else(number);
+        }
+        text.parse().ok().map(Moment::of_integer).or_else(number).or_else(|| patterns.parse(&text, last))
     }
 
     #[cold]

@@ -76,6 +76,10 @@ impl Timeline<'_> {
     pub fn follow(&self, times: Store<Moment>) -> Result<Timed> {
         let voice = self.options.voice;
         let forms = Forms::of(&times);
+        if forms.has(Form::Unknown) {
+            let first = times.iter().position(|time| !time.is_known()).unwrap_or(0);
+            return Err(self.refuse(first, "this file lacks the time, which the others have"));
+        }
         if forms.has(Form::Number) && !forms.are_all(Form::Number) {
             let is_number = |time: Moment| time.form() == Form::Number;
             let other = times.iter().position(|time| time.is_known() && is_number(time) != is_number(times.get(0)));
@@ -132,7 +136,7 @@ impl Timeline<'_> {
 
     fn sort(&self, mut times: Store<Moment>) -> Result<Sorted> {
         let voice = self.options.voice;
-        let direction = Direction::of(&times, self.lengths);
+        let direction = Direction::of(&times, self.lengths)?;
         if let Some(row) = direction.first_wrapped {
             let cause = format!(
                 "the time starts again, like a clock without its date or a date without its year; name both columns, as in {}",
@@ -149,8 +153,7 @@ impl Timeline<'_> {
         }
         let mut order = Order::default();
         if direction.first_back.is_some() {
-            order = Order::new(order::sort(&times, self.lengths, &direction)?);
-            times = order.arrange(times)?;
+            order = Order::new(order::sort(&mut times, self.lengths, &direction)?);
         }
 
         let is_stated = self.options.gaps.is_some();
@@ -164,7 +167,7 @@ impl Timeline<'_> {
             Spacing::Known(grid) if grid.is_regular() => grid.always_open(),
             _ => survey.grid(is_stated),
         };
-        let holes = if survey.may_have_holes(&grid) { self.count_holes(&times, &grid) } else { Ok(0) };
+        let holes = survey.holes(&grid).map_or_else(|| self.count_holes(&times, &grid), Ok);
         Ok(Sorted { times, order, survey, grid: Some(grid), holes })
     }
 
@@ -187,7 +190,8 @@ impl Timeline<'_> {
     fn check_ties(&self, sorted: &Sorted, timed: &mut Timed) -> Result<()> {
         let ties = sorted.survey.ties();
         if sorted.survey.has_many_ties() {
-            let first = sorted.times.iter().tuple_windows().position(|(time, next)| time == next).unwrap_or(0);
+            let first =
+                sorted.times.iter().tuple_windows().position(|(time, next)| time.ticks() == next.ticks()).unwrap_or(0);
             let cause = format!("{ties} of the {} rows repeat the time of another", sorted.times.len());
             return Err(self.refuse(sorted.order.row_as_read(first + 1), cause).with_retry(Retry::ExplainTies));
         }
@@ -245,9 +249,9 @@ impl Timeline<'_> {
             readings.push(self.numbers_as_dates(times, forms)?);
         }
         let directions = readings.iter().map(|times| Direction::of(times, self.lengths));
-        let kindest =
-            directions.min_by_key(|direction| (direction.first_reversed.is_some(), direction.first_back.is_some()));
-        let Some(direction) = kindest else { return Ok(Timed::default()) };
+        let directions = directions.collect::<hmm_core::Result<Vec<_>>>()?;
+        let disorder = |direction: &&Direction| (direction.first_reversed.is_some(), direction.first_back.is_some());
+        let Some(direction) = directions.iter().min_by_key(disorder) else { return Ok(Timed::default()) };
 
         let mut timed = Timed::default();
         let time = voice.setting("time", self.column);
@@ -261,10 +265,8 @@ impl Timeline<'_> {
                 voice.option("sequence")
             ));
         } else if self.options.gaps.is_none() && !forms.has(Form::Unknown) {
-            let in_order = readings
-                .iter()
-                .filter(|times| readings.len() == 1 || Direction::of(times, self.lengths).first_back.is_none());
-            let holes = in_order.map(|times| self.apparent_holes(times)).min().unwrap_or(0);
+            let in_order = readings.iter().zip(&directions).filter(|(_, direction)| direction.first_back.is_none());
+            let holes = in_order.map(|(times, _)| self.apparent_holes(times)).min().unwrap_or(0);
             if holes > 0 {
                 timed.warnings.push(format!(
                     "the dates in {} skip {holes} step(s), but each row is taken as the next; {time} reads those as missing, and {} as nothing",
@@ -282,10 +284,10 @@ impl Timeline<'_> {
         }
         let survey = Survey::of(times, self.lengths);
         let grid = survey.grid(false);
-        if survey.has_many_ties() || !survey.may_have_holes(&grid) {
+        if survey.has_many_ties() {
             return 0;
         }
-        self.count_holes(times, &grid).unwrap_or(0)
+        survey.holes(&grid).or_else(|| self.count_holes(times, &grid).ok()).unwrap_or(0)
     }
 }
 

@@ -52,6 +52,8 @@ fn symbols_that_look_like_measurements_or_ids_are_refused() {
 #[test]
 fn further_rows_of_the_header_are_skipped() {
     gives("t.csv", "date,x\n,m/s\n2024-01-01,1.5\n2024-01-02,2\n", "", "1.5 2");
+    gives("t.csv", "date,x\n,-\n2024-01-01,1.5\n2024-01-02,2\n", "", "1.5 2");
+    assert_eq!(read("t.csv", "About,Values\nDate,x\n2024-01-01,1.5\n2024-01-02,2\n", "").groups, [["x"]]);
     gives("t.csv", "x\n[m/s]\n1.5\n2\n", "", "1.5 2");
     let tickers = "Price,Close,Close\nTicker,A,B\nDate,,\n2024-01-02,1,2\n2024-01-01,3,4\n";
     let mut wanted = options("time=Date");

@@ -29,6 +29,8 @@ fn split<'a>(line: &'a str, cells: &mut Vec<&'a str>) {
     } else {
         cells.extend(line.split_ascii_whitespace());
     }
+    // R puts text in quotes.
+    cells.iter_mut().for_each(|cell| *cell = cell.trim_matches('"'));
 }
 
 fn interval(cells: &[&str]) -> Result<[u64; 2]> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::split::Splitter;
 use crate::data::cell::{Decimal, is_fraction, is_number, is_text};
-use crate::data::head::{SAMPLE_ROWS, is_id_name};
+use crate::data::head::{SAMPLE_ROWS, is_id_name, is_place_name};
 use crate::data::{Format, Kind, Layout, ReadOptions, time};
 
 /// The most lines of title above a header.
@@ -195,9 +195,18 @@ fn count_subheaders(rows: &[Record], options: &ReadOptions) -> usize {
     let values = first.cells.iter().filter(|cell| is_value(cell)).count();
     let wants_symbols = options.observed.iter().any(|request| request.kind == Kind::Symbols);
     let is_unit = |cell: &Cow<str>| cell.starts_with(['(', '[']) && cell.ends_with([')', ']']);
-    // Over a single column of values, a word may as well be a symbol or a mistake.
-    let is_subheader =
-        |row: &&Record| heads_values(row, below) && (values > 1 || !wants_symbols && row.cells.iter().any(is_unit));
+    // Whether the row has a cell over each value of some kind.
+    let cells_over = |row: &'_ Record<'_>, is_kind: fn(&str) -> bool| {
+        let columns = (0..first.cells.len()).filter(|&column| is_kind(&first.cells[column]));
+        columns.map(|column| row.cells.get(column).is_some_and(|cell| !cell.is_empty())).collect::<Vec<_>>()
+    };
+    let is_subheader = |row: &&Record| {
+        // Over a single column of values, a word may as well be a symbol or a mistake.
+        let has_words = heads_values(row, below) && (values > 1 || !wants_symbols && row.cells.iter().any(is_unit));
+        let has_undated_marks =
+            cells_over(row, time::is_date).contains(&false) && cells_over(row, is_number).contains(&true);
+        has_words || has_undated_marks
+    };
     candidates.iter().take_while(is_subheader).count()
 }
 
@@ -220,6 +229,13 @@ impl<'a> Dialect<'a> {
             _ if is_chromhmm(separator, &rows) => Some(1),
             _ => find_header(&rows, options),
         };
+        // Names of groups may stand over those of the columns.
+        let names_rows =
+            |index: usize| rows.get(index).is_some_and(|row| row.cells.len() > 1 && is_place_name(&row.cells[0]));
+        let is_over_names = |&index: &usize| {
+            !names_rows(index) && names_rows(index + 1) && heads_values(&rows[index + 1], &rows[index + 2..])
+        };
+        let header = header.map(|index| index + usize::from(is_over_names(&index)));
         let comments = || rows.iter().take_while(|row| row.is_remark()).count();
         let title = rows.drain(..header.unwrap_or_else(comments)).collect();
         let header = header.map(|_| rows.remove(0));

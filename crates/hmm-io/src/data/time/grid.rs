@@ -4,7 +4,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::moment::TICKS;
 use super::{DAY, Form, HOUR, Moment, WEEK};
 
 /// The mean length of a month, in seconds.
@@ -92,12 +91,14 @@ impl Grid {
 
     /// The number of absent steps between two rows. A gap that is no whole number of steps gives `None`, unless
     /// it `rounds` to the nearest.
+    #[inline]
     pub(crate) fn holes(&self, earlier: Moment, later: Moment, rounds: bool) -> Option<usize> {
-        let gap = seconds(later.ticks() - earlier.ticks());
-        if gap <= 0.0 {
+        let gap = later.since(earlier);
+        let has_unit = self.is_dated() != (later.form() == Form::Number);
+        if gap <= 0.0 || gap == self.length() && has_unit {
             return Some(0);
         }
-        if self.is_dated() == (later.form() == Form::Number) || !rounds && !self.divides(gap) {
+        if !has_unit || !rounds && !self.divides(gap) {
             return None;
         }
         // The holes lie from the end of the earlier row's step to the later row.
@@ -110,19 +111,13 @@ impl Grid {
     /// The closed seconds since some Monday long ago.
     fn closed_before(&self, time: Moment) -> i128 {
         let second = i128::from(time.second_of_week());
-        let weeks = (i128::from(time.whole()) - second).div_euclid(WEEK.into());
+        let weeks = i128::from(time.whole().saturating_sub(time.second_of_week()).div_euclid(WEEK));
         let closed_in = |&[from, to]: &[u32; 2]| {
             let length = (i128::from(to) - i128::from(from)).max(0);
             weeks * length + (second - i128::from(from)).clamp(0, length)
         };
         self.closed.iter().map(closed_in).sum()
     }
-}
-
-/// A gap in ticks, as seconds or the column's numbers.
-pub(super) fn seconds(ticks: i128) -> f64 {
-    let whole = ticks / TICKS;
-    whole as f64 + (ticks - whole * TICKS) as i64 as f64 / TICKS as f64
 }
 
 /// The step in words, such as `15 minutes`.

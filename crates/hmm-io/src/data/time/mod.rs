@@ -12,7 +12,7 @@ mod timetable;
 
 pub use grid::{Grid, Unit};
 pub use moment::{Form, Moment, Reading};
-pub use patterns::{Patterns, is_date, plain_iso};
+pub use patterns::{LastDay, Patterns, is_date};
 pub use survey::Survey;
 
 const HOUR: i64 = 3600;

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use jiff::SignedDuration;
-use jiff::civil::{Date, DateTime, datetime};
+use jiff::civil::{Date, DateTime, Time, datetime};
 
 use super::{DAY, WEEK};
 
@@ -52,7 +52,7 @@ impl Moment {
     /// A missing time.
     pub const UNKNOWN: Self = Self { whole: 0, rest: 0 };
 
-    fn new(whole: i64, ticks: u64, form: Form) -> Self {
+    pub(super) fn new(whole: i64, ticks: u64, form: Form) -> Self {
         Self { whole, rest: ticks << TAG_BITS | form as u64 }
     }
 
@@ -80,10 +80,16 @@ impl Moment {
     }
 
     /// A local time that is `ahead` seconds ahead of UTC.
+    #[inline]
     pub(crate) fn of_civil(local: DateTime, ahead: i32, form: Form) -> Self {
-        let day = local.date().duration_since(EPOCH.date()).as_secs();
-        let clock = 3600 * i64::from(local.hour()) + 60 * i64::from(local.minute()) + i64::from(local.second());
-        Self::new(day + clock - i64::from(ahead), local.subsec_nanosecond() as u64 * NANOSECOND, form)
+        let clock = Self::of_clock(local.time(), ahead);
+        Self::new(local.date().duration_since(EPOCH.date()).as_secs() + clock.whole, clock.fraction(), form)
+    }
+
+    #[inline]
+    pub(crate) fn of_clock(local: Time, ahead: i32) -> Self {
+        let seconds = 3600 * i64::from(local.hour()) + 60 * i64::from(local.minute()) + i64::from(local.second());
+        Self::new(seconds - i64::from(ahead), local.subsec_nanosecond() as u64 * NANOSECOND, Form::Cyclic)
     }
 
     /// This time and as much again as has passed on a clock.
@@ -132,6 +138,15 @@ impl Moment {
     #[inline]
     pub(crate) fn ticks(self) -> i128 {
         i128::from(self.whole) * TICKS + i128::from(self.fraction())
+    }
+
+    /// The seconds, or the column's own units, since an earlier time.
+    #[inline]
+    pub(crate) fn since(self, earlier: Self) -> f64 {
+        if self.fraction() == earlier.fraction() {
+            return self.whole.saturating_sub(earlier.whole) as f64;
+        }
+        seconds(self.ticks() - earlier.ticks())
     }
 
     /// The seconds since the last Monday began.
@@ -208,4 +223,10 @@ impl Moment {
         let microseconds = (self.fraction() / per_second as u64 + MICROSECOND / 2) / MICROSECOND;
         Some(Self::since_epoch(self.whole, per_second).plus(Self::since_epoch(microseconds as i64, 1_000_000)))
     }
+}
+
+/// A gap in ticks, as seconds or the column's numbers.
+pub(super) fn seconds(ticks: i128) -> f64 {
+    let whole = ticks / TICKS;
+    whole as f64 + (ticks - whole * TICKS) as i64 as f64 / TICKS as f64
 }

@@ -1,5 +1,6 @@
 //! The order that times give to the rows of each sequence.
 
+use bytemuck::Pod;
 use hmm_core::{Result, Store};
 use itertools::Itertools;
 
@@ -7,6 +8,8 @@ use super::{Form, HOUR, Moment, Reading};
 
 /// A clock that goes back by more than this has passed midnight, and a date without its year has passed New Year.
 const WRAP: i64 = 12 * HOUR;
+const SIGN: u64 = 1 << 63;
+const ROWS_AT_ONCE: usize = 1 << 14;
 
 /// The forms that occur among some times.
 #[derive(Clone, Copy)]
@@ -43,6 +46,8 @@ impl Forms {
 pub struct Direction {
     /// The steps forward less the steps back, in all sequences.
     balance: isize,
+    /// The sign of that in each sequence.
+    balances: Store<i8>,
     /// The first row whose time is before that of the row before.
     pub first_back: Option<usize>,
     /// The first such row in a sequence that goes back more often than forward.
@@ -88,34 +93,67 @@ fn steps<'a>(times: &'a Store<Moment>, lengths: &'a Store<usize>) -> impl Iterat
 }
 
 impl Direction {
-    pub fn of(times: &Store<Moment>, lengths: &Store<usize>) -> Self {
+    pub fn of(times: &Store<Moment>, lengths: &Store<usize>) -> Result<Self> {
         let mut all = Self::default();
         for (forward, back) in steps(times, lengths) {
             let is_reversed = back.count > forward.count;
             let against = if is_reversed { &forward } else { &back };
             all.balance += forward.count - back.count;
+            all.balances.push((forward.count - back.count).signum() as i8)?;
             all.first_back = all.first_back.or(back.first);
             all.first_reversed = all.first_reversed.or(back.first.filter(|_| is_reversed));
             all.first_wrapped = all.first_wrapped.or(against.first_leap);
             all.is_shuffled |= against.count > 0;
         }
-        all
+        Ok(all)
     }
 }
 
-/// The rows sorted by time within each sequence. Ties keep their order, unless the sequence came newest first.
-pub fn sort(times: &Store<Moment>, lengths: &Store<usize>, direction: &Direction) -> Result<Store<usize>> {
-    const SIGN: u64 = 1 << 63;
-    let mut entries = Store::with_capacity(times.len())?;
-    let mut rows = (0_u64..).zip(times.iter());
-    for ((sequence, length), (forward, back)) in (0_u64..).zip(lengths.iter()).zip(steps(times, lengths)) {
-        let balance = if forward.count == back.count { direction.balance } else { forward.count - back.count };
-        let flip = if balance < 0 { u64::MAX } else { 0 };
-        let entry = |(row, time): (u64, Moment)| [sequence, time.whole() as u64 ^ SIGN, time.fraction(), row ^ flip];
-        entries.extend(rows.by_ref().take(length).map(entry))?;
+/// Sorts the times within each sequence, and gives the row that each came from. Ties keep their order, unless the
+/// sequence came newest first.
+pub fn sort(times: &mut Store<Moment>, lengths: &Store<usize>, direction: &Direction) -> Result<Store<usize>> {
+    // Shorter keys sort faster.
+    if times.iter().all(|time| time.fraction() == 0) {
+        sort_by_keys::<3>(times, lengths, direction)
+    } else {
+        sort_by_keys::<4>(times, lengths, direction)
     }
-    let row = |[.., tie]: [u64; 4]| if tie & SIGN == 0 { tie as usize } else { !tie as usize };
-    Store::collect(entries.sorted()?.iter().map(row))
+}
+
+/// A row's key is its sequence, the whole part of its time, its fraction if there is room, and lastly what breaks
+/// ties: the row, or its complement.
+fn sort_by_keys<const WORDS: usize>(
+    times: &mut Store<Moment>,
+    lengths: &Store<usize>,
+    direction: &Direction,
+) -> Result<Store<usize>>
+where
+    [u64; WORDS]: Pod,
+{
+    let mut keys = Store::with_capacity(times.len())?;
+    let mut rows = (0_u64..).zip(times.iter());
+    for ((sequence, length), balance) in (0_u64..).zip(lengths.iter()).zip(direction.balances.iter()) {
+        let is_newest_first = if balance == 0 { direction.balance < 0 } else { balance < 0 };
+        let key = |(row, time): (u64, Moment)| {
+            let mut key = [time.fraction(); WORDS];
+            key[0] = sequence;
+            key[1] = time.whole() as u64 ^ SIGN;
+            key[WORDS - 1] = if is_newest_first { !row } else { row };
+            key
+        };
+        keys.extend(rows.by_ref().take(length).map(key))?;
+    }
+    let keys = keys.sorted()?;
+    let form = times.get(0).form();
+    let time = |key: [u64; WORDS]| Moment::new((key[1] ^ SIGN) as i64, if WORDS > 3 { key[2] } else { 0 }, form);
+    times.edit(0..keys.len(), ROWS_AT_ONCE, |first, part| {
+        let sorted = keys.iter_over(first..first + part.len()).map(time);
+        part.iter_mut().zip(sorted).for_each(|(place, time)| *place = time);
+    })?;
+    let row = |tie: u64| if tie & SIGN == 0 { tie as usize } else { !tie as usize };
+    let mut order = Store::with_capacity(keys.len())?;
+    order.extend(keys.iter().map(|key| row(key[WORDS - 1])))?;
+    Ok(order)
 }
 
 /// Whether dates with two-digit years would be in order, one way or the other, if the year were first.

@@ -7,6 +7,7 @@ use jiff::fmt::strtime::BrokenDownTime;
 use jiff::fmt::temporal::Pieces;
 
 use super::{Form, Moment};
+use crate::data::cell::is_number;
 
 /// The dates besides those of ISO 8601. One that starts with `%m` may also have its day first.
 const DATES: [&str; 24] = [
@@ -48,14 +49,25 @@ struct Pattern {
     format: &'static str,
     /// The same with the day before the month, if that is a rival.
     day_first: Option<String>,
+    /// Whether it is three numbers of two digits.
+    could_start_with_year: bool,
 }
 
 /// How the cells of one column of times are read.
 #[derive(Clone)]
 pub struct Patterns {
     stated: Option<String>,
+    /// Whether the example was a date, rather than a number.
+    expects_dates: bool,
     dates: Vec<Pattern>,
     clocks: Vec<&'static str>,
+}
+
+/// The date of the row before, which the next one often shares.
+#[derive(Default)]
+pub struct LastDay {
+    text: String,
+    midnight: Option<Moment>,
 }
 
 static USUAL: LazyLock<Patterns> = LazyLock::new(Patterns::usual);
@@ -63,23 +75,24 @@ static USUAL: LazyLock<Patterns> = LazyLock::new(Patterns::usual);
 /// Whether the text is a date, a time of day or both.
 pub fn is_date(text: &str) -> bool {
     let could_be = text.contains(|c: char| c.is_ascii_digit()) && text.contains(['-', '/', '.', ':', ' ', 'Q']);
-    could_be && USUAL.parse(text).is_some()
+    could_be && USUAL.parse(text, &mut LastDay::default()).is_some()
 }
 
 impl Patterns {
     fn usual() -> Self {
         let pattern = |format: &'static str| {
             let day_first = format.starts_with("%m").then(|| format!("%d{}%m{}", &format[2..3], &format[5..]));
-            Pattern { format, day_first }
+            Pattern { format, day_first, could_start_with_year: format.ends_with("%y") && format.contains("%m") }
         };
-        Self { stated: None, dates: DATES.map(pattern).into(), clocks: CLOCKS.into() }
+        Self { stated: None, expects_dates: true, dates: DATES.map(pattern).into(), clocks: CLOCKS.into() }
     }
 
     /// The `stated` pattern of `strptime`, or else the usual ones, with those that fit the `example` first.
     pub fn new(stated: Option<&str>, example: &str) -> Self {
         let mut patterns = USUAL.clone();
         patterns.stated = stated.map(String::from);
-        if stated.is_none() && plain_iso(example.as_bytes()).is_none() {
+        patterns.expects_dates = !is_number(example);
+        if patterns.expects_dates && stated.is_none() && plain_iso(example.as_bytes()).is_none() {
             let (day, clock) = split(example);
             patterns.dates.sort_by_cached_key(|pattern| pattern.parse(day).is_none());
             patterns.clocks.sort_by_cached_key(|format| time_of_day(format, clock).is_none());
@@ -87,19 +100,23 @@ impl Patterns {
         patterns
     }
 
+    pub fn expects_dates(&self) -> bool {
+        self.expects_dates
+    }
+
     pub fn is_stated(&self) -> bool {
         self.stated.is_some()
     }
 
     #[inline]
-    pub fn parse(&self, text: &str) -> Option<Moment> {
+    pub fn parse(&self, text: &str, last: &mut LastDay) -> Option<Moment> {
         match &self.stated {
             Some(format) => by_format(format, text),
-            None => plain_iso(text.as_bytes()).or_else(|| self.parse_usual(text)),
+            None => plain_iso(text.as_bytes()).or_else(|| self.parse_usual(text, last)),
         }
     }
 
-    fn parse_usual(&self, text: &str) -> Option<Moment> {
+    fn parse_usual(&self, text: &str, last: &mut LastDay) -> Option<Moment> {
         let text = text.strip_suffix(" UTC").or_else(|| text.strip_suffix(" GMT")).unwrap_or(text);
         if matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', ..])
             && let Ok(pieces) = Pieces::parse(text)
@@ -109,20 +126,23 @@ impl Patterns {
             return Some(Moment::of_civil(local, ahead, Form::Date));
         }
         let (day, clock) = split(text);
-        let midnight = || quarter(day).or_else(|| self.dates.iter().find_map(|pattern| pattern.parse(day)));
+        if last.text != day && !day.is_empty() {
+            last.midnight = self.dates.iter().find_map(|pattern| pattern.parse(day)).or_else(|| quarter(day));
+            day.clone_into(&mut last.text);
+        }
         let since_midnight = || self.clocks.iter().find_map(|format| time_of_day(format, clock));
         match (day, clock) {
             ("", _) => since_midnight(),
-            (_, "") => midnight(),
-            _ => Some(midnight()?.plus(since_midnight()?)),
+            (_, "") => last.midnight,
+            _ => Some(last.midnight?.plus(since_midnight()?)),
         }
     }
 }
 
 /// The date and the clock, of which one may be empty.
 fn split(text: &str) -> (&str, &str) {
-    let Some(colon) = text.find(':') else { return (text, "") };
-    match text[..colon].rfind([' ', 'T']) {
+    let Some(colon) = text.bytes().position(|byte| byte == b':') else { return (text, "") };
+    match text.as_bytes()[..colon].iter().rposition(|byte| matches!(byte, b' ' | b'T')) {
         Some(gap) => (text[..gap].trim_end_matches([' ', ',']), &text[gap + 1..]),
         None => ("", text),
     }
@@ -142,16 +162,14 @@ impl Pattern {
             (None, Some(day_first)) => (in_format(day_first)?, Form::DayFirst),
         };
         let moment = Moment::of_civil(day.into(), 0, form);
-        let could_start_with_year = self.format.ends_with("%y") && self.format.contains("%m");
-        Some(if could_start_with_year { moment.with_short_year() } else { moment })
+        Some(if self.could_start_with_year { moment.with_short_year() } else { moment })
     }
 }
 
 fn time_of_day(format: &str, text: &str) -> Option<Moment> {
     let fields = BrokenDownTime::parse(format, text).ok()?;
     let ahead = fields.offset().map_or(0, |offset| offset.seconds());
-    let local = Date::constant(1970, 1, 1).to_datetime(fields.to_time().ok()?);
-    Some(Moment::of_civil(local, ahead, Form::Cyclic))
+    Some(Moment::of_clock(fields.to_time().ok()?, ahead))
 }
 
 /// `2024Q1`, `2024-Q1` or `2024 Q1`, which `strptime` has no pattern for.
@@ -183,7 +201,7 @@ fn by_format(format: &str, text: &str) -> Option<Moment> {
 
 /// `2024-01-31` or `2024-01-31 08:30:00`, which large files use, read at fixed positions.
 #[inline]
-pub fn plain_iso(text: &[u8]) -> Option<Moment> {
+fn plain_iso(text: &[u8]) -> Option<Moment> {
     let pair = |at: usize| match text[at..] {
         [tens @ b'0'..=b'9', ones @ b'0'..=b'9', ..] => Some((10 * (tens - b'0') + (ones - b'0')) as i8),
         _ => None,

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use hmm_core::Store;
 use serde::{Deserialize, Serialize};
 
-use super::grid::seconds;
+use super::moment::seconds;
 use super::timetable::Timetable;
 use super::{DAY, Form, Grid, Moment, Unit};
 
@@ -28,37 +28,44 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// The times are in rising order within sequences of these lengths.
+    /// The times are known, and in rising order within sequences of these lengths.
     pub(crate) fn of(times: &Store<Moment>, lengths: &Store<usize>) -> Self {
         let mut survey = Self::default();
-        let mut times = times.iter();
+        let is_dated = times.iter().next().is_some_and(|first| first.form() != Form::Number);
+        let mut for_gaps = times.iter();
+        let mut for_timetable = times.iter();
         for length in lengths.iter() {
-            survey.add(times.by_ref().take(length).filter(|time| time.is_known()));
+            survey.add(for_gaps.by_ref().take(length));
+            if is_dated {
+                survey.timetable.get_or_insert_default().add(for_timetable.by_ref().take(length));
+            }
         }
         survey
     }
 
     fn add(&mut self, times: impl Iterator<Item = Moment>) {
         let mut previous: Option<Moment> = None;
-        // Most gaps equal the one before, so they are counted in runs.
-        let mut run = (0, 0);
+        // The first gap to come twice running is likely the commonest, so it is counted apart.
+        let mut usual = 0;
+        let mut repeats = 0;
         for time in times {
             self.rows += 1;
             self.has_fractions |= time.fraction() != 0;
-            if time.form() != Form::Number {
-                self.timetable.get_or_insert_default().add(previous, time);
-            }
             if let Some(previous) = previous {
                 let gap = time.ticks() - previous.ticks();
-                if gap != run.0 {
-                    self.count(run.0, run.1);
-                    run = (gap, 0);
+                if gap == usual {
+                    repeats += 1;
+                } else if repeats > 1 {
+                    self.count(gap, 1);
+                } else {
+                    self.count(usual, repeats);
+                    usual = gap;
+                    repeats = 1;
                 }
-                run.1 += 1;
             }
             previous = Some(time);
         }
-        self.count(run.0, run.1);
+        self.count(usual, repeats);
     }
 
     fn count(&mut self, gap: i128, times: usize) {
@@ -98,10 +105,18 @@ impl Survey {
         !self.gaps.is_empty()
     }
 
-    /// Whether any gap is other than one step of the grid.
-    pub(crate) fn may_have_holes(&self, grid: &Grid) -> bool {
-        let is_step = |&gap: &i128| seconds(gap) < 1.5 * grid.length() && grid.divides(seconds(gap));
-        grid.is_regular() && !(grid.is_dated() == self.timetable.is_some() && self.gaps.keys().all(is_step))
+    /// The number of holes, if the lengths of the gaps are enough to tell.
+    pub(crate) fn holes(&self, grid: &Grid) -> Option<usize> {
+        let count = |total: usize, (&gap, &times): (&i128, &usize)| {
+            let steps = grid.divides(seconds(gap)).then(|| (seconds(gap) / grid.length()).round() as usize)?;
+            let is_open = steps == 1 || grid.closed.is_empty();
+            is_open.then(|| total.saturating_add((steps - 1).saturating_mul(times)))
+        };
+        if !grid.is_regular() {
+            return Some(0);
+        }
+        let is_complete = grid.is_dated() == self.timetable.is_some() && self.gaps.len() < MOST_GAPS;
+        self.gaps.iter().try_fold(0, count).filter(|_| is_complete)
     }
 
     /// The grid of these times. If it is `forced`, as when the user says what a hole is, there is a step even for

@@ -23,34 +23,41 @@ pub struct Timetable {
     seen: Vec<u64>,
     /// The number of days with rows, summed over the sequences.
     days: i64,
+    /// When the first and the last of those days opened.
     first: i64,
     last: i64,
     /// The longest time from the first row of a day to a later one.
     longest_day: i64,
-    /// The first row of the present day.
-    opening: i64,
 }
 
 impl Default for Timetable {
     fn default() -> Self {
         let seen = vec![0; WEEK as usize / 64];
-        Self { seen, days: 0, first: i64::MAX, last: i64::MIN, longest_day: 0, opening: 0 }
+        Self { seen, days: 0, first: i64::MAX, last: i64::MIN, longest_day: 0 }
     }
 }
 
 impl Timetable {
-    /// Takes in a time that follows `previous` in its sequence.
-    #[inline]
-    pub fn add(&mut self, previous: Option<Moment>, time: Moment) {
-        let second = time.second_of_week() as usize;
-        self.seen[second / 64] |= 1 << (second % 64);
-        if previous.is_none_or(|previous| previous.whole().div_euclid(DAY) != time.whole().div_euclid(DAY)) {
-            self.days += 1;
-            self.opening = time.whole();
+    /// Takes in the times of one sequence, in rising order.
+    pub fn add(&mut self, times: impl Iterator<Item = Moment>) {
+        // The first row of the present day, its second of the week, and the end of that day.
+        let mut opening = 0;
+        let mut opening_second = 0;
+        let mut midnight = i64::MIN;
+        for time in times {
+            if time.whole() >= midnight || time.whole() < opening {
+                opening = time.whole();
+                opening_second = time.second_of_week();
+                midnight = opening.saturating_add(DAY - opening_second % DAY);
+                self.days += 1;
+                self.first = self.first.min(opening);
+                self.last = self.last.max(opening);
+            }
+            let elapsed = time.whole() - opening;
+            let second = (opening_second + elapsed) as usize;
+            self.seen[second / 64] |= 1 << (second % 64);
+            self.longest_day = self.longest_day.max(elapsed);
         }
-        self.longest_day = self.longest_day.max(time.whole() - self.opening);
-        self.first = self.first.min(time.whole());
-        self.last = self.last.max(time.whole());
     }
 
     pub fn merge(&mut self, other: &Self) {
