@@ -194,13 +194,15 @@ pub(crate) fn warnings(point: &Point, flaws: &[Flaw], shown: &Model, order: &[us
         .map(|flaw| flaw.warning(shown))
         .collect();
     for &state in order {
-        warnings.extend(point.collapses.iter().filter(|(_, collapse)| collapse.state == state).map(
-            |(factor, collapse)| Warning::Collapsed {
-                state: name(state),
-                column: shown.factors()[*factor].schema().columns[collapse.column].clone(),
-                observations: collapse.observations.unwrap_or(point.occupancy[state]),
-            },
-        ));
+        warnings.extend(
+            point.collapses.iter().filter(|(_, collapse)| collapse.state == state && !collapse.is_harmless()).map(
+                |(factor, collapse)| Warning::Collapsed {
+                    state: name(state),
+                    column: shown.factors()[*factor].schema().columns[collapse.column].clone(),
+                    observations: collapse.observations.unwrap_or(point.occupancy[state]),
+                },
+            ),
+        );
     }
     if point.departures.iter().all(|&departures| departures <= NEGLIGIBLE) {
         warnings.push(Warning::NoTransitions);

@@ -1,7 +1,7 @@
 //! The M-step: the parameters that maximise Q, given the expected statistics.
 
 use hmm_core::emission::{Collapse, Estimator, Update, possible};
-use hmm_core::{Domain, Error, Model, Parameter, Result};
+use hmm_core::{Domain, Error, Model, Packed, Parameter, Result};
 
 use crate::{Expectations, Settings, Summary, stationary};
 
@@ -10,6 +10,8 @@ use crate::{Expectations, Settings, Summary, stationary};
 pub(crate) struct Rules {
     /// For each factor, the spread of each of its columns.
     pub scales: Vec<Vec<f64>>,
+    /// Likewise the step to which each column was rounded, or 0. Empty if rounding sets no floors.
+    pub resolutions: Vec<Vec<f64>>,
     pub estimator: Estimator,
     pub stationary: bool,
 }
@@ -20,6 +22,7 @@ impl Rules {
         summary.check_weight()?;
         Ok(Self {
             scales: summary.scales(model)?,
+            resolutions: Vec::new(),
             estimator: Estimator {
                 pseudocount: settings.pseudocount,
                 priors: settings.priors.clone(),
@@ -27,6 +30,18 @@ impl Rules {
             },
             stationary: settings.stationary,
         })
+    }
+
+    /// The rules with a floor under the spread of each rounded column.
+    pub fn with_rounding(mut self, packed: &Packed) -> Self {
+        let mut resolutions = packed.columns().map(|column| column.resolution().unwrap_or(0.0));
+        self.resolutions = self.scales.iter().map(|scales| resolutions.by_ref().take(scales.len()).collect()).collect();
+        self
+    }
+
+    /// The resolutions of a factor's columns, or none.
+    pub fn resolutions(&self, factor: usize) -> &[f64] {
+        self.resolutions.get(factor).map_or(&[], Vec::as_slice)
     }
 
     /// The next model, from the statistics of `model`, and each collapse with the index of its factor. Entries that
@@ -44,8 +59,9 @@ impl Rules {
         };
         let mut collapses = Vec::new();
         for (index, factor) in model.factors().iter().enumerate() {
-            let mut update =
-                Update::new(factor.parameters(), &self.scales[index], &self.estimator).with_occupancy(occupancy);
+            let mut update = Update::new(factor.parameters(), &self.scales[index], &self.estimator)
+                .with_occupancy(occupancy)
+                .with_resolutions(self.resolutions(index));
             factor.emission().maximise(statistics.emission(index), &mut update);
             let (updated, collapsed) = update.finish();
             parameters.extend(updated);

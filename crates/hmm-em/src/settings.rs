@@ -47,6 +47,8 @@ pub struct Settings {
     pub tolerance: f64,
     /// Textbook Baum-Welch: one start unless `restarts` is given, no acceleration, no revived states.
     pub plain: bool,
+    /// Keep each standard deviation in a rounded column above half of its resolution, unless `plain` is set.
+    pub rounding: bool,
     /// The number of starts. By default 1 from a given model, and otherwise as many as the data's size affords.
     pub restarts: Option<usize>,
     /// The seed of the starts.
@@ -75,6 +77,7 @@ impl Default for Settings {
             max_iterations: 2000,
             tolerance: 1e-8,
             plain: false,
+            rounding: true,
             restarts: None,
             seed: 0,
             pseudocount: 0.0,

@@ -181,7 +181,10 @@ impl Trainer {
         drop(before_packing);
         let _lease = memory::reserve(TRAINING, footprint::fit_on(&packed, &template))?;
         let summary = remote.map_or_else(|| Summary::of(&packed), |remote| Ok(remote.summary().clone()))?;
-        let rules = Rules::new(&template, &summary, settings)?;
+        let mut rules = Rules::new(&template, &summary, settings)?;
+        if settings.rounding && !settings.plain {
+            rules = rules.with_rounding(&packed);
+        }
         let watch = Watch { observer, interrupted: false.into() };
         let problem = Problem {
             packed: &packed,

@@ -59,7 +59,11 @@ impl Univariate for GammaColumn {
         // ∂Q/∂k = mean ln x − ln θ − ψ(k), where θ = mean / k unless it is held.
         let fitted_mean = |shape: f64| if cell.is_fixed(SCALE) { shape * old_scale } else { mean };
         let slope = |shape: f64| mean_log - (fitted_mean(shape) / old_mean).ln() + ln_less_digamma(shape);
-        let shape = cell.set(SHAPE, ascend(old_shape, 1e-4, LARGEST_SHAPE, slope));
+        let best = ascend(old_shape, 1e-4, LARGEST_SHAPE, slope);
+        // The standard deviation is mean / √k.
+        let most = (mean / cell.least_deviation()).powi(2);
+        let shape = cell.set(SHAPE, most.max(old_shape).min(best));
+        cell.note_deviation(mean / best.sqrt());
         cell.set(SCALE, (mean / shape).max(f64::MIN_POSITIVE));
         if shape >= LARGEST_SHAPE {
             cell.collapsed();

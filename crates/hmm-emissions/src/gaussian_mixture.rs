@@ -203,7 +203,7 @@ impl Emission for Mixtures {
         for collapse in update.collapses() {
             *collapse = Collapse {
                 state: collapse.state / self.components,
-                observations: Some(counts[collapse.state]),
+                observations: Some(if collapse.is_harmless() { 0.0 } else { counts[collapse.state] }),
                 ..*collapse
             };
         }

@@ -45,7 +45,11 @@ impl Univariate for LogNormalColumn {
     fn maximise(count: f64, sums: &[f64], cell: &mut Cell) {
         let squares = Normal::recentre(count, sums, cell);
         // Logarithms have no units, so the floor needs no scale.
-        cell.set_above(1, squares / count, VARIANCE_FLOOR);
+        let variance = squares / count;
+        // A narrow log-normal's standard deviation is its median times that of its logarithms.
+        let median = cell.get(0).exp();
+        let rounded = (cell.least_deviation() / median).powi(2);
+        cell.set_spread(1, variance, VARIANCE_FLOOR, median * variance.max(0.0).sqrt(), rounded);
     }
 
     fn sample(parameters: &[f64], random: &mut Random) -> f64 {

@@ -77,14 +77,20 @@ impl Univariate for StudentColumn {
         let (mean_weight, mean_log) =
             (boost * sums[2] / count, boost.ln() - sums[3] / count - ln_less_digamma((old + 1.0) / 2.0));
         let variance = boost * Normal::recentre(sums[2], sums, cell) / count;
-        let expanded = !cell.is_fixed(SCALE) && (variance / mean_weight).sqrt() > floor;
+        let expanded = !cell.is_fixed(SCALE) && (variance / mean_weight).sqrt() > floor.max(cell.least_deviation());
         let expansion = if expanded { mean_weight } else { 1.0 };
-        cell.set_above(SCALE, (variance / expansion).sqrt(), floor);
+        let scale = (variance / expansion).sqrt();
+        cell.set_spread(SCALE, scale, floor, scale, cell.least_deviation());
         let spread = mean_weight / expansion + expansion.ln() - mean_log - 1.0;
-        cell.set(
-            FREEDOM,
-            ascend(old, FREEDOM_RANGE.0, FREEDOM_RANGE.1, |freedom| ln_less_digamma(freedom / 2.0) - spread),
-        );
+        let (least, most) = FREEDOM_RANGE;
+        // A jump may have left the range, if only by rounding.
+        let within = old.clamp(least, most);
+        let is_outside = (old - within).abs() > 1e-9 * within;
+        if is_outside && !cell.is_fixed(FREEDOM) {
+            cell.at_limit();
+        }
+        let from = if is_outside { old } else { within };
+        cell.set(FREEDOM, ascend(from, least, most, |freedom| ln_less_digamma(freedom / 2.0) - spread));
     }
 
     fn sample(parameters: &[f64], random: &mut Random) -> f64 {

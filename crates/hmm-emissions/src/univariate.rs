@@ -132,6 +132,31 @@ impl Cell<'_, '_> {
         self.set(parameter, value.max(floor.min(self.get(parameter))))
     }
 
+    /// [`set_above`](Self::set_above) in a column that may be rounded. `deviation` is the standard deviation that
+    /// `value` stands for, and `rounded` the value that stands for the [least](Self::least_deviation).
+    pub fn set_spread(&mut self, parameter: usize, value: f64, floor: f64, deviation: f64, rounded: f64) -> f64 {
+        if rounded <= floor {
+            return self.set_above(parameter, value, floor);
+        }
+        self.note_deviation(deviation);
+        self.set(parameter, value.max(rounded.min(self.get(parameter))))
+    }
+
+    /// See [`Update::least_deviation`].
+    pub fn least_deviation(&self) -> f64 {
+        self.update.least_deviation(self.column)
+    }
+
+    /// See [`Update::note_deviation`].
+    pub fn note_deviation(&mut self, deviation: f64) {
+        self.update.note_deviation(self.state, self.column, deviation);
+    }
+
+    /// See [`Update::at_limit`].
+    pub fn at_limit(&mut self) {
+        self.update.at_limit(self.state, self.column);
+    }
+
     /// Notes that the state has shrunk onto a point in this column.
     pub fn collapsed(&mut self) {
         self.update.collapsed(self.state, self.column);

@@ -106,7 +106,11 @@ impl Univariate for VonMisesColumn {
         let ((sine, cosine), (least, most)) = (cell.set(MEAN, sums[1].atan2(sums[0])).sin_cos(), CONCENTRATION_RANGE);
         let alignment = (sums[0] * cosine + sums[1] * sine) / count;
         let slope = |concentration: f64| alignment - bessel(1, concentration) / bessel(0, concentration);
-        if cell.set(CONCENTRATION, ascend(cell.get(CONCENTRATION).max(least), least, most, slope)) >= most {
+        let old = cell.get(CONCENTRATION).max(least);
+        let best = ascend(old, least, most, slope);
+        // When it is narrow, the standard deviation is 1 / √κ.
+        cell.note_deviation(best.sqrt().recip());
+        if cell.set(CONCENTRATION, best.min(cell.least_deviation().powi(-2).max(old))) >= most {
             cell.collapsed();
         }
     }

@@ -52,6 +52,7 @@ impl Options {
             max_iterations: self.max_iterations.unwrap_or(defaults.max_iterations),
             tolerance: self.tolerance.unwrap_or(defaults.tolerance),
             plain: self.plain,
+            rounding: true,
             restarts: self.restarts,
             seed: self.seed,
             pseudocount: self.pseudocount,

@@ -5,6 +5,7 @@ mod column;
 mod holes;
 mod numbers;
 mod parts;
+mod resolution;
 mod symbols;
 
 use std::ops::Range;

@@ -15,6 +15,9 @@ const RESIDUE: f64 = 1e-120;
 /// impossible. So it stops here, well before it could underflow.
 const LEAST_PROBABILITY: f64 = 1e-100;
 
+/// Below this share of the resolution, a standard deviation means that nine in ten values are the same.
+const ON_ONE_VALUE: f64 = 0.3;
+
 /// What an M-step goes by, besides its statistics.
 #[derive(Clone, Debug, Default)]
 pub struct Estimator {
@@ -26,7 +29,8 @@ pub struct Estimator {
     pub counting: bool,
 }
 
-/// A state whose spread in a column has shrunk to the floor, where the likelihood has no maximum.
+/// A state whose spread in a column has shrunk to the floor, where the likelihood has no maximum. One that concerns
+/// no observations is [harmless](Collapse::is_harmless).
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Collapse {
     /// The state.
@@ -35,6 +39,14 @@ pub struct Collapse {
     pub column: usize,
     /// The expected number of observations concerned, if not all of the state's.
     pub observations: Option<f64>,
+}
+
+impl Collapse {
+    /// Whether a parameter is merely held at a limit, without its state sitting on one value. A jump could pass that
+    /// limit, but the fit is sound.
+    pub fn is_harmless(&self) -> bool {
+        self.observations == Some(0.0)
+    }
 }
 
 /// Imagined observations that pull one parameter's estimate: it becomes (sum + `sums`) / (count + `counts`).
@@ -55,6 +67,7 @@ pub struct Update<'a> {
     before: &'a [Parameter],
     parameters: Vec<Parameter>,
     scales: &'a [f64],
+    resolutions: &'a [f64],
     occupancy: &'a [f64],
     estimator: &'a Estimator,
     priors: Vec<Option<&'a Prior>>,
@@ -71,6 +84,7 @@ impl<'a> Update<'a> {
             before: parameters,
             parameters: parameters.to_vec(),
             scales,
+            resolutions: &[],
             occupancy: &[],
             estimator,
             priors,
@@ -82,6 +96,33 @@ impl<'a> Update<'a> {
     #[must_use]
     pub fn with_occupancy(self, occupancy: &'a [f64]) -> Self {
         Self { occupancy, ..self }
+    }
+
+    /// Adds the step to which each column was rounded, or 0.
+    #[must_use]
+    pub fn with_resolutions(self, resolutions: &'a [f64]) -> Self {
+        Self { resolutions, ..self }
+    }
+
+    /// The least standard deviation of a rounded column, and otherwise 0. It is half the resolution, since a narrower
+    /// density, times the resolution, could not stand for a probability.
+    pub fn least_deviation(&self, column: usize) -> f64 {
+        self.resolutions.get(column).map_or(0.0, |resolution| 0.5 * resolution)
+    }
+
+    /// Notes the standard deviation that a state would have in a rounded column, were there no floor.
+    pub fn note_deviation(&mut self, state: usize, column: usize, deviation: f64) {
+        let least = self.least_deviation(column);
+        if deviation < ON_ONE_VALUE * 2.0 * least {
+            self.collapsed(state, column);
+        } else if deviation < least {
+            self.at_limit(state, column);
+        }
+    }
+
+    /// Notes that a parameter is at or past a limit which is no sign of a collapse.
+    pub fn at_limit(&mut self, state: usize, column: usize) {
+        self.collapses.push(Collapse { state, column, observations: Some(0.0) });
     }
 
     /// Whether a column is missing so often in one of `states` states that the `present` values say nothing of its

@@ -24,6 +24,7 @@ impl Identity {
             max_iterations,
             tolerance,
             plain,
+            rounding,
             restarts,
             seed,
             pseudocount,
@@ -44,7 +45,7 @@ impl Identity {
             .with_digest("other data", corpus.digest())
             .with("max-iterations", max_iterations)
             .with("tolerance", format_args!("{tolerance:e}"))
-            .with("plain", plain)
+            .with("plain", format_args!("{plain}{}", if *rounding { "" } else { ", without rounding" }))
             .with("restarts", restarts.map_or("by default".into(), |restarts| restarts.to_string()))
             .with("seed", seed)
             .with("pseudocount", pseudocount)

@@ -69,7 +69,7 @@ impl<'a> Proposer<'a> {
             labels.codes().iter().map(|code| code.checked_sub(1).map_or(0, |label| states[label as usize])).collect()
         });
         let fully_labelled = known.is_some() && rules.estimator.counting;
-        let rules = Rules { estimator: Estimator::default(), stationary: false, scales: rules.scales.clone() };
+        let rules = Rules { estimator: Estimator::default(), stationary: false, ..rules.clone() };
         let space = Space::new(&corpus, &rules.scales.concat(), template.states());
         Ok(Self {
             template,
@@ -132,7 +132,7 @@ impl<'a> Proposer<'a> {
     fn guess(&self, division: &[u32], random: &mut Random) -> Result<Model> {
         let states = self.template.states();
         let (mut columns, mut factors) = (self.corpus.columns().iter(), Vec::new());
-        for (factor, scales) in self.template.factors().iter().zip(&self.rules.scales) {
+        for (index, (factor, scales)) in self.template.factors().iter().zip(&self.rules.scales).enumerate() {
             let moments: Vec<_> = scales
                 .iter()
                 .zip(&mut columns)
@@ -141,7 +141,10 @@ impl<'a> Proposer<'a> {
             let mut parameters: Vec<_> =
                 factor.parameters().iter().map(|own| Parameter::new(own.shape.clone(), Vec::new())).collect();
             for state in 0..states {
-                let of_state: Vec<_> = moments.iter().map(|column| column[state]).collect();
+                let mut of_state: Vec<_> = moments.iter().map(|column| column[state]).collect();
+                for (own, resolution) in of_state.iter_mut().zip(self.rules.resolutions(index)) {
+                    own.deviation = own.deviation.max(*resolution);
+                }
                 for (parameter, values) in
                     parameters.iter_mut().zip(factor.family().guess(factor.schema(), &of_state, random))
                 {

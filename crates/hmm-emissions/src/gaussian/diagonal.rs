@@ -66,7 +66,9 @@ impl Univariate for Normal {
 
     fn maximise(count: f64, sums: &[f64], cell: &mut Cell) {
         let (squares, (prior_sum, prior_count)) = (Self::recentre(count, sums, cell), cell.prior(VARIANCE));
-        cell.set_above(VARIANCE, (squares + prior_sum) / (count + prior_count), VARIANCE_FLOOR * cell.scale().powi(2));
+        let variance = (squares + prior_sum) / (count + prior_count);
+        let floor = VARIANCE_FLOOR * cell.scale().powi(2);
+        cell.set_spread(VARIANCE, variance, floor, variance.max(0.0).sqrt(), cell.least_deviation().powi(2));
     }
 
     fn sample(parameters: &[f64], random: &mut Random) -> f64 {
@@ -104,6 +106,7 @@ impl Emission for Spherical {
         let columns = self.0.columns;
         let floor =
             VARIANCE_FLOOR * (0..columns).map(|column| update.scale(column).powi(2)).sum::<f64>() / columns as f64;
+        let rounded = (0..columns).map(|column| update.least_deviation(column).powi(2)).fold(0.0, f64::max);
         for (state, cells) in statistics.chunks_exact(columns * CELL).enumerate() {
             let (mut squares, mut count) = (0.0, 0.0);
             for (column, sums) in cells.chunks_exact(CELL).enumerate().filter(|(_, sums)| sums[0] > NEGLIGIBLE) {
@@ -112,8 +115,12 @@ impl Emission for Spherical {
                 squares += Normal::recentre(sums[0], &sums[1..], &mut cell) + prior_sum;
                 count += sums[0] + prior_count;
             }
-            for column in 0..if count > 0.0 { columns } else { 0 } {
-                Cell { update, state, column }.set_above(VARIANCE, squares / count, floor);
+            if count <= 0.0 {
+                continue;
+            }
+            let variance = squares / count;
+            for column in 0..columns {
+                Cell { update, state, column }.set_spread(VARIANCE, variance, floor, variance.max(0.0).sqrt(), rounded);
             }
         }
     }

@@ -30,7 +30,7 @@ pub(super) fn maximise(first: usize, size: usize, statistics: &[f64], update: &m
     let (floored, collapsed) = floor(&estimate, update);
     // Flooring is not the constrained maximum, so the old matrix may be the better one.
     let chosen =
-        if collapsed.is_empty() || misfit(&floored, &estimate) <= misfit(&old, &estimate) { floored } else { old };
+        if floored == estimate || misfit(&floored, &estimate) <= misfit(&old, &estimate) { floored } else { old };
     for (state, _) in states {
         for (entry, &value) in chosen.iter().enumerate() {
             update.set(COVARIANCES, state * size * size + entry, value);
@@ -38,6 +38,7 @@ pub(super) fn maximise(first: usize, size: usize, statistics: &[f64], update: &m
     }
     for (state, _) in live {
         collapsed.iter().for_each(|&column| update.collapsed(state, column));
+        (0..size).for_each(|column| update.note_deviation(state, column, estimate[(column, column)].sqrt()));
     }
 }
 
@@ -74,7 +75,9 @@ fn floor(estimate: &DMatrix<f64>, update: &Update) -> (DMatrix<f64>, Vec<usize>)
     let size = estimate.nrows();
     let least = |column: usize| VARIANCE_FLOOR * update.scale(column).powi(2);
     let mut collapsed: Vec<_> = (0..size).filter(|&i| estimate[(i, i)] <= least(i)).collect();
-    let deviations = DVector::from_fn(size, |i, _| estimate[(i, i)].max(least(i)).sqrt());
+    let deviations =
+        DVector::from_fn(size, |i, _| estimate[(i, i)].max(least(i)).sqrt().max(update.least_deviation(i)));
+    let is_too_fine = (0..size).any(|i| estimate[(i, i)] < update.least_deviation(i).powi(2));
     let correlation = |i: usize, j: usize| if i == j { 1.0 } else { estimate[(i, j)] / deviations[i] / deviations[j] };
     let mut correlations = DMatrix::from_fn(size, size, correlation);
     if (&correlations - DMatrix::identity(size, size) * CORRELATION_FLOOR).cholesky().is_none() {
@@ -87,7 +90,7 @@ fn floor(estimate: &DMatrix<f64>, update: &Update) -> (DMatrix<f64>, Vec<usize>)
         }
         correlations = eigen.recompose();
     }
-    if collapsed.is_empty() {
+    if collapsed.is_empty() && !is_too_fine {
         return (estimate.clone(), collapsed);
     }
     (
