@@ -4,7 +4,7 @@
 hmmlearn's five classes. `hmmfit.dask`, which has to be imported by name, runs any of them on a cluster.
 """
 
-from . import hmm
+from . import base, hmm
 from ._base import DataError, HMMWarning, NotFittedError
 from ._estimator import HMM
 from ._inference import Forecast
@@ -27,6 +27,7 @@ __all__ = [
     "Selection",
     "Shard",
     "Statistics",
+    "base",
     "hmm",
     "load",
     "select",

@@ -6,18 +6,28 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import _native
 from ._base import Floats, floats, one_of, real, warn, whole
 from ._estimator import HMM
 from ._native import Model
 from ._parameters import CHAIN, array_width
 from ._reading import Observations
-from ._training import Options
+from ._table import Data, Table, tabulate
+from ._training import TEXTBOOK_TOLERANCE, TEXTBOOK_UPDATES, Monitor, Options
 
 Priors = dict[str, tuple[ArrayLike, ArrayLike]]
 """For each parameter, what to add to the numerator and the denominator of its estimate."""
 
-TEXTBOOK_UPDATES = 10
-TEXTBOOK_TOLERANCE = 1e-2
+HOOKS = """
+    _accumulate_sufficient_statistics _accumulate_sufficient_statistics_log _accumulate_sufficient_statistics_scaling
+    _check _check_and_set_n_features _check_sum_1 _compute_likelihood _compute_log_likelihood
+    _compute_log_weighted_gaussian_densities _compute_lower_bound _compute_posteriors_log _compute_posteriors_scaling
+    _decode_map _decode_viterbi _do_estep _do_mstep _estep_begin _fit_log _fit_scaling _fix_priors_shape
+    _generate_sample_from_state _get_n_fit_scalars_per_param _init _init_covar_priors _initialize_sufficient_statistics
+    _needs_init _needs_sufficient_statistics_for_covars _needs_sufficient_statistics_for_mean _score _score_log
+    _score_scaling
+"""
+"""The private methods through which hmmlearn lets a subclass change the model. The engine calls none of them."""
 
 
 class Classic(HMM):
@@ -26,6 +36,7 @@ class Classic(HMM):
     _FAMILY: ClassVar[str]
     _LETTERS: ClassVar[dict[str, str]]
     """The emission's parameter for each letter of `params`."""
+    _overridden: ClassVar[list[str]]
 
     params: str
     init_params: str
@@ -36,6 +47,17 @@ class Classic(HMM):
     def __init__(self, arguments: dict[str, Any]) -> None:
         super().__init__()
         self._store({"n_features": None, **arguments})
+        self.monitor_ = Monitor(tol=self.tol, n_iter=self.n_iter, verbose=self.verbose)
+        if self._overridden:
+            raise TypeError(
+                f"{type(self).__name__} overrides {', '.join(self._overridden)}, which hmmfit never calls, so it would "
+                "silently be another model; params, priors, monitor_ and hmmfit.HMM's families cover the common uses"
+            )
+
+    def __init_subclass__(cls, **arguments: Any) -> None:
+        super().__init_subclass__(**arguments)
+        hooks = HOOKS.split()
+        cls._overridden = [name for name in hooks if getattr(cls, name, None) is not getattr(Classic, name, None)]
 
     @property
     def n_features(self) -> int | None:
@@ -46,6 +68,19 @@ class Classic(HMM):
     @n_features.setter
     def n_features(self, value: int | None) -> None:
         vars(self)["n_features"] = value
+
+    def _compute_log_likelihood(self, X: Data) -> Floats:
+        """ln P(observation | state), with a row for each row of `X`."""
+        data, _ = self._pack(X, None, {}, skip_unseen=False)
+        with data:
+            return data.restore(_native.log_densities(self._compiled().model, data.corpus))
+
+    def _compute_likelihood(self, X: Data) -> Floats:
+        """The same without the logarithm."""
+        return np.exp(self._compute_log_likelihood(X))
+
+    def _tabulate(self, X: Data, lengths: Any, width: int | None) -> Table:
+        return tabulate(X, lengths, width, arrays_are_rows=self._FAMILY != "categorical")
 
     def _specs(self) -> list[str]:
         return [self._FAMILY]
@@ -70,9 +105,10 @@ class Classic(HMM):
         one_of("algorithm", self.algorithm, "viterbi", "map")
         given = self.parameters_.keys() & self._keys("init_params")[1]
         frozen = self._keys("params")[1]
-        for key in set(frozen) - given - {*CHAIN}:
-            raise ValueError(f"params leaves out the {key}, so they must be set, and left out of init_params too")
-        return replace(super()._options(), freeze=frozen)
+        unset = set(frozen) - given - {*CHAIN}
+        if unset:
+            raise ValueError(f"params leaves out the {min(unset)}, so they must be set and left out of init_params too")
+        return replace(super()._options(), freeze=frozen, rounding=not given)
 
     def _check_data(self, data: Observations) -> None:
         width = len(data.corpus.columns)

@@ -12,12 +12,14 @@ import numpy as np
 from . import _native
 from ._base import Array, Floats, Seed, real, seed, threads, warn, whole
 from ._inference import Inference
+from ._labels import label_type
 from ._native import Alphabet, Model, Statistics
 from ._parameters import CHAIN, Compiled, Family, array_width
 from ._reading import Keywords, Observations, Reading, convert, reading_of, words
 from ._shard import Shard
-from ._table import NUMERIC, Data, Table, tabulate
-from ._training import Monitor, Options, Progress
+from ._table import NUMERIC, Data, Table
+from ._training import MOST_UPDATES, Monitor, Options, Progress
+from .base import ConvergenceMonitor
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -38,6 +40,8 @@ FEWEST_COUNTED_STEPS = 6
 """The most and the fewest steps that are looked at to see whether a column counts the rows."""
 SETTLING_UPDATES = 30
 """The most updates that the parameters which were not given get, before those that were given may move too."""
+STARTING_UPDATES = 10
+"""The most updates by which starts are compared, before the best is handed to a monitor of the user's."""
 
 
 class HMM(Inference):
@@ -94,6 +98,8 @@ class HMM(Inference):
     topology: str
     stationary: bool
 
+    monitor_: Monitor | ConvergenceMonitor
+    """How the last fit went. If it is replaced by a `ConvergenceMonitor`, that decides when fits stop."""
     log_likelihood_: float
     """The log-likelihood of the training data under the fitted model."""
 
@@ -120,7 +126,7 @@ class HMM(Inference):
     ) -> None:
         super().__init__()
         self._store(locals())
-        self.monitor_ = Monitor()
+        self.monitor_ = Monitor(tol=tol, n_iter=n_iter, verbose=verbose)
 
     def fit(
         self: Self,
@@ -162,7 +168,7 @@ class HMM(Inference):
         """
         options, given = self._options(), self._given()
         reading = self._reading(keywords, columns, labels, weights, given)
-        table = tabulate(X, lengths, self._width(reading, given))
+        table = self._tabulate(X, lengths, self._width(reading, given))
         data, template = self._prepare(table, reading, labels, weights, given, options)
 
         def run(model: Model, start: bool, options: Options) -> Outcome:
@@ -170,7 +176,7 @@ class HMM(Inference):
 
         with data:
             outcome = self._train(data.remembered_by(template), run, data.corpus.sample_size, given, options)
-        self._finish(outcome, options, reading)
+        self._finish(outcome, options, reading, label_type(labels, table))
         return self
 
     def shard(
@@ -185,7 +191,7 @@ class HMM(Inference):
         """Pack whole sequences once, for any number of calls of `statistics`. The arguments are those of `fit`."""
         compiled = self._compiled()
         reading = self._reading_for(compiled, keywords, labels, weights)
-        data = self._read_for(compiled, tabulate(X, lengths, len(compiled.columns)), reading)
+        data = self._read_for(compiled, self._tabulate(X, lengths, len(compiled.columns)), reading)
         self._annotate(data, labels, weights)
         shard = Shard(compiled.model, data.corpus, self._options())
         with data:
@@ -211,8 +217,8 @@ class HMM(Inference):
         return self
 
     def _options(self) -> Options:
-        if not isinstance(self.monitor_, Monitor):
-            raise ValueError("monitor_ cannot be replaced: n_iter and tol decide when a fit stops")
+        if not isinstance(self.monitor_, Monitor) and not hasattr(self.monitor_, "_reset"):
+            raise ValueError(f"monitor_ can only be replaced by a ConvergenceMonitor, not by {self.monitor_!r}")
         return Options(
             max_iterations=None if self.n_iter is None else whole("n_iter", self.n_iter, 0),
             tolerance=None,
@@ -225,7 +231,7 @@ class HMM(Inference):
             topology=str(self.topology),
             stationary=bool(self.stationary),
             skip_unseen=self._skips_unseen(False),
-            show=Progress() if self.verbose else None,
+            show=Progress() if self.verbose and isinstance(self.monitor_, Monitor) else None,
         )
 
     def _stopping(self, options: Options, size: float) -> Options:
@@ -355,14 +361,46 @@ class HMM(Inference):
             settled, uniform = dict(fit["model"].arrays()), dict(template.arrays())
             # Probabilities that have all but vanished must be able to grow again.
             settled |= {key: settled[key] + 1e-6 * (uniform[key] - settled[key]) for key in CHAIN}
+            settled |= self._widened({key: settled[key] for key in lacking})
             template, options = template.with_arrays([*settled.items()], jobs), replace(options, restarts=None)
-        return run(template, bool(given), options)
+        if isinstance(self.monitor_, Monitor):
+            return run(template, bool(given), options)
+        return self._monitored(self.monitor_, template, run, bool(given), options)
 
-    def _finish(self, outcome: Outcome, options: Options, reading: Reading) -> None:
-        """Take over a fit and report on it."""
+    def _widened(self, starts: dict[str, Floats]) -> dict[str, Floats]:
+        """Changes to the starting values that were found for the parameters which were not given."""
+        return {}
+
+    def _monitored(self, monitor: ConvergenceMonitor, model: Model, run: Run, start: bool, options: Options) -> Outcome:
+        """hmmlearn's loop. Each update is a run of its own, so that the monitor can look at the parameters."""
+        updates = MOST_UPDATES if options.max_iterations is None else options.max_iterations
+        is_chosen = start and options.restarts in (None, 1)
+        # Without a tolerance, reaching the cap is no cause for a warning.
+        options = replace(options, tolerance=0.0, least_gain=None)
+        first = 0 if is_chosen or options.plain else min(updates, STARTING_UPDATES)
+        fit, interruption = run(model, start, replace(options, max_iterations=first))
+        # To a later run, the zeros that an earlier one reached would be constraints.
+        parameters = fit["parameters"]
+        one_update = replace(options, plain=True, restarts=None, max_iterations=1)
+        monitor._reset()
+        for _ in range(updates):
+            if interruption is not None:
+                break
+            fit, interruption = run(fit["model"], True, one_update)
+            fit["parameters"] = parameters
+            self._adopt(fit["model"])
+            monitor.report(fit["trace"][0])
+            if monitor.converged:
+                break
+        return fit, interruption
+
+    def _finish(self, outcome: Outcome, options: Options, reading: Reading, labels: type | None = None) -> None:
+        """Take over a fit to labels of that type, if any, and report on it."""
         fit, interruption = outcome
+        if reading.model is None or labels is not None:
+            self._label_type = labels
         self._take(fit, reading)
-        if options.show is not None:
+        if options.show is not None and isinstance(self.monitor_, Monitor):
             options.show.finish(self.monitor_, self.log_likelihood_)
         if interruption is not None:
             raise interruption
@@ -372,7 +410,8 @@ class HMM(Inference):
         self._decimal = reading.decimal
         self._adopt(fit["model"])
         self._held, self.log_likelihood_ = fit["model"].free_parameters - fit["parameters"], fit["trace"][-1]
-        self.monitor_ = Monitor(fit["trace"][:-1], fit["converged"], self.tol, self.n_iter, self.verbose)
+        if isinstance(self.monitor_, Monitor):
+            self.monitor_ = Monitor(fit["trace"][:-1], fit["converged"], self.tol, self.n_iter, self.verbose)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a model file that the `hmm` command reads: binary if the name ends in .bin, and otherwise JSON."""

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _native
-from ._base import Array, Floats, Integers, Seed, floats, one_of, real, seed, threads, warn, whole
+from ._base import Array, Floats, Seed, floats, one_of, real, seed, threads, warn, whole
 from ._native import Alphabet, Model, Packed
 from ._parameters import Compiled, Parameters
 from ._reading import Keywords, Observations, Reading, read, reading_of
-from ._table import Data, Table, tabulate
+from ._table import Data, Table
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -79,7 +79,7 @@ class Inference(Parameters):
         if isinstance(X, Observations):
             data = X
         else:
-            table = tabulate(X, lengths, len(compiled.columns))
+            table = self._tabulate(X, lengths, len(compiled.columns))
             converted = compiled.convert(table, threads(self.n_jobs), not keywords)
             data = converted or self._read(table, self._reading_for(compiled, keywords))
         with data:
@@ -109,8 +109,8 @@ class Inference(Parameters):
         with data:
             return data.restore(packed.posteriors(False)[1])
 
-    def predict(self, X: Data, lengths: Any = None, **keywords: Unpack[Keywords]) -> Integers:
-        """The state at each row of `X`, as `decode` finds it."""
+    def predict(self, X: Data, lengths: Any = None, **keywords: Unpack[Keywords]) -> Array:
+        """The state at each row of `X`, as `decode` finds it: its label if it has one, and otherwise its number."""
         return self.decode(X, lengths, **keywords)[1]
 
     def decode(
@@ -119,18 +119,18 @@ class Inference(Parameters):
         lengths: Any = None,
         algorithm: str | None = None,
         **keywords: Unpack[Keywords],
-    ) -> tuple[float, Integers]:
+    ) -> tuple[float, Array]:
         """ln P(data, path), and the path: the likeliest one ("viterbi"), or each step's likeliest state ("map")."""
         one_of("algorithm", algorithm := algorithm or self.algorithm, "viterbi", "map")
         data, packed = self._pack(X, lengths, keywords)
         with data:
             if algorithm == "viterbi":
                 log_probability, path = packed.viterbi()
-                return log_probability, data.restore(path).astype(np.int64)
+                return log_probability, self._labelled(data.restore(path))
             states = packed.posteriors(False)[1].argmax(axis=1)
         model = self._compiled().model
         labelled = data.corpus.with_labels((Alphabet(model.states), states))
-        return Packed(model, labelled, True).score()[0], data.restore(states)
+        return Packed(model, labelled, True).score()[0], self._labelled(data.restore(states))
 
     def _for_filtering(self, start: str | None) -> Model | None:
         one_of("start", start, None, "fitted", "stationary")
@@ -204,14 +204,12 @@ class Inference(Parameters):
         """The total of each sampled row, where the user chooses it."""
         return None
 
-    def sample(
-        self, n_samples: int = 1, random_state: Seed = None, currstate: int | None = None
-    ) -> tuple[Array, Integers]:
+    def sample(self, n_samples: int = 1, random_state: Seed = None, currstate: Any = None) -> tuple[Array, Array]:
         """Draw a sequence, from the state `currstate` if that is given: its observations, and its states."""
         compiled, jobs = self._compiled(), threads(self.n_jobs)
         model = compiled.model
         if currstate is not None:
-            start = np.arange(len(model.states)) == whole("currstate", currstate, 0)
+            start = np.arange(len(model.states)) == self._state("currstate", currstate)
             if not start.any():
                 raise ValueError(f"currstate is {currstate}, but the model has {len(start)} states")
             model = model.with_arrays([("start", start.astype(np.float64))], jobs)
@@ -223,7 +221,7 @@ class Inference(Parameters):
         for name in named:
             column = rows[:, compiled.columns.index(name)]
             column[:] = np.array(compiled.alphabets[name].symbols(), dtype=object)[column.astype(np.int64)]
-        return rows, states.astype(np.int64)
+        return rows, self._labelled(states)
 
     def aic(self, X: Data, lengths: Any = None, **keywords: Unpack[Keywords]) -> float:
         """Akaike's information criterion. Lower is better."""

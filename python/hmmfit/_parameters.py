@@ -8,10 +8,11 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._base import Estimator, Floats, NotFittedError, floats, threads, warn
+from ._base import Array, Estimator, Floats, NotFittedError, floats, one_of, threads, warn, whole
+from ._labels import state_labels
 from ._native import Model, match_array
 from ._reading import Observations, convert
-from ._table import Table
+from ._table import Data, Table, tabulate
 
 CHAIN = ("start", "transitions")
 Family = str | Sequence[str] | None
@@ -46,6 +47,13 @@ class Compiled:
         self.missing = model.missing
         self._positions: dict[int, list[int] | None] = {}
         """For each width of array, where the model's columns are, unless they are all in place."""
+        self._labels: dict[type | None, Array | None] = {}
+
+    def labels(self, kind: type | None) -> Array | None:
+        """The label of each state, unless it is the state's number."""
+        if kind not in self._labels:
+            self._labels[kind] = state_labels(self.model.states, kind)
+        return self._labels[kind]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Compiled, (self.model,)
@@ -96,6 +104,9 @@ class Parameters(Estimator):
     n_components: int | None
     family: Family
     n_jobs: int | None
+
+    _label_type: type | None = None
+    """That of the labels which the states are named for. A model's file has only their spelling."""
 
     startprob_ = Attribute("start", "P(first state).")
     transmat_ = Attribute("transitions", "P(next state | state), with a row for each state.")
@@ -152,6 +163,25 @@ class Parameters(Estimator):
 
     def _specs(self) -> list[str]:
         return specs(self.family)
+
+    def _tabulate(self, X: Data, lengths: Any, width: int | None) -> Table:
+        return tabulate(X, lengths, width)
+
+    def _labels(self) -> Array | None:
+        return self._compiled().labels(self._label_type)
+
+    def _labelled(self, states: Array) -> Array:
+        """The labels of these states, or else their numbers."""
+        labels = self._labels()
+        return states.astype(np.int64, copy=False) if labels is None else labels[states]
+
+    def _state(self, name: str, label: Any) -> int:
+        """The inverse, for an argument."""
+        labels = self._labels()
+        if labels is None:
+            return whole(name, label, 0)
+        one_of(name, label, *labels.tolist())
+        return int(labels.tolist().index(label))
 
     def _form(self) -> Any:
         return self.n_components, self._specs()

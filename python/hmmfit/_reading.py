@@ -16,6 +16,9 @@ from ._cells import ready
 from ._native import Alphabet, Corpus, Dataset, Model
 from ._table import NUMERIC, Table, flat_labels
 
+CELL_BYTES = 24
+"""The memory that a cell takes while it is read: as it is handed over, converted, and put in order."""
+
 
 class Keywords(TypedDict, total=False):
     """How to read data. `HMM.fit` explains them."""
@@ -179,6 +182,10 @@ def read(table: Table, reading: Reading, threads: int) -> Observations:
         raise ValueError("sequence and time name columns of a data frame; cut an array into sequences with lengths")
     if table.lengths is not None and reading.sequence is not None:
         raise ValueError("give either lengths or a sequence column, not both")
+    columns = reading.columns or table.names
+    if reading.model is not None:
+        columns = [name for _, names, _, _ in reading.model.emissions() for name in names]
+    _native.require("reading the table", table.rows, CELL_BYTES * (len(columns) + 1))
     corpus, dataset = _native.read(table, reading, threads)
     table.require(dataset.observed)
     return Observations(table, corpus, dataset)

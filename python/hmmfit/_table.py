@@ -103,11 +103,11 @@ def _of_frame(X: Any, lengths: Any) -> Table:
     return table
 
 
-def tabulate(X: Data, lengths: Any, width: int | None) -> Table:
-    """`width` is the number of observed columns, if it is known."""
+def tabulate(X: Data, lengths: Any, width: int | None, arrays_are_rows: bool = False) -> Table:
+    """`width` is the number of observed columns, if it is known. With the flag, 1-D arrays in a list count as lists."""
     if is_frame(X):
         return _of_frame(X, lengths)
-    if isinstance(X, LISTS) and lengths is None and _holds_sequences(X, width):
+    if isinstance(X, LISTS) and lengths is None and _holds_sequences(X, width, arrays_are_rows):
         X, lengths = _join(X)
     matrix = _array(X)
     if matrix.ndim == 3 and lengths is None:
@@ -130,7 +130,7 @@ def _is_sequence(item: Any) -> bool:
     return isinstance(item, LISTS) or np.ndim(item) > 0
 
 
-def _holds_sequences(items: Any, width: int | None) -> bool:
+def _holds_sequences(items: Any, width: int | None, arrays_are_rows: bool) -> bool:
     """Whether a list's items are sequences. Lists of numbers that are all as long as an observation are its rows."""
     if not items or not _is_sequence(first := items[0]):
         return False
@@ -138,7 +138,7 @@ def _holds_sequences(items: Any, width: int | None) -> bool:
         return True
     if isinstance(cell := next(iter(first)), str) or _is_sequence(cell):
         return True
-    if isinstance(first, LISTS):
+    if isinstance(first, LISTS) or arrays_are_rows:
         return width not in (None, len(first))
     return width != len(first) or width == 1
 

@@ -5,6 +5,11 @@ import sys
 import time
 from dataclasses import dataclass, field
 
+MOST_UPDATES = 2000
+TEXTBOOK_UPDATES = 10
+TEXTBOOK_TOLERANCE = 1e-2
+"""The engine's default cap, and hmmlearn's defaults."""
+
 
 class Progress:
     """Prints to standard error each update of the final run, and once a second a count of those in the search."""
@@ -47,6 +52,8 @@ class Options:
     """hmmlearn's `tol`."""
     priors: list[tuple[str, list[float], list[float]]] = field(default_factory=list)
     """A parameter's name, and what to add to the numerator and the denominator of each of its entries' estimates."""
+    rounding: bool = True
+    """Whether spreads in rounded columns stay above half the resolution."""
 
 
 @dataclass

@@ -19,16 +19,19 @@ algorithm, random_state, verbose, restarts, n_jobs
     As in `hmmfit.HMM`.
 """
 
+import weakref
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._base import Array, DataError, Floats, Seed, one_of, whole
+from ._base import Array, DataError, Floats, Seed, floats, one_of, whole
 from ._classic import Classic, Priors
+from ._covariances import as_matrices, from_matrices
 from ._native import Alphabet, Model
-from ._parameters import array_width
+from ._parameters import Compiled, array_width
 from ._reading import Observations
+from ._table import Data, Table
 from ._training import Options
 
 __all__ = ["GMMHMM", "CategoricalHMM", "GaussianHMM", "MultinomialHMM", "PoissonHMM"]
@@ -104,12 +107,18 @@ class _Gaussians(Classic):
         return "covariances" if self._covariance() in ("full", "tied") else "variances"
 
     def _options(self) -> Options:
-        if self.min_covar:
-            raise ValueError(
-                "min_covar is not supported: the floor on a variance is relative to its column's scale, so that units "
-                "do not matter; leave it out, or keep variances up with covars_prior and covars_weight"
-            )
+        self._min_covar()
         return super()._options()
+
+    def _min_covar(self) -> float:
+        return 0.0 if self.min_covar is None else float(self._prior("min_covar", (), 0))
+
+    def _widened(self, starts: dict[str, Floats]) -> dict[str, Floats]:
+        key = self._spread_key()
+        if key not in starts:
+            return {}
+        diagonal = np.eye(starts[key].shape[-1]) if key == "covariances" else 1.0
+        return {key: starts[key] + self._min_covar() * diagonal}
 
     @classmethod
     def _arguments(cls, model: Model) -> dict[str, Any]:
@@ -124,11 +133,15 @@ class GaussianHMM(_Gaussians):
 
     `covariance_type` is "diag", "full", "tied" or "spherical". `means_prior` counts as `means_weight` observations.
     `covars_prior` is added to the sum of squares, and `covars_weight`, less 1 (for matrices, less the number of
-    columns), to the count.
+    columns), to the count. `min_covar` is never a floor: it is added to the starting covariances that are found for
+    other, given parameters.
     """
 
     _FAMILY = "gaussian"
     _LETTERS: ClassVar = {"m": "means", "c": "variances"}
+
+    _shown: tuple[Floats, bytes] | None = None
+    """The matrices that `covars_` gave, unless they are the parameter itself, and their bytes before any edit."""
 
     def __init__(
         self,
@@ -157,16 +170,65 @@ class GaussianHMM(_Gaussians):
 
     @property
     def covars_(self) -> Floats:
-        """A covariance matrix for each state, as a read-only copy. It is set in the shape of `covariance_type`."""
-        spreads, states = super().covars_, len(self.means_)
-        identity = np.eye(self.means_.shape[-1])
-        if self._spread_key() == "variances":
-            spreads = np.reshape(spreads, (states, -1, 1)) * identity
-        return np.broadcast_to(spreads.copy(), (states, *identity.shape))
+        """A covariance matrix for each state, which may be edited. It is set so, or in the shape of its type."""
+        kind = self._covariance()
+        if kind == "full":
+            return super().covars_
+        if self._shown is not None and self._shown[0].tobytes() != self._shown[1]:
+            # An edit may be halfway, so it is judged only when the model is used.
+            return self._shown[0]
+        spreads = super().covars_
+        matrices = as_matrices(spreads, kind, len(self.means_), self.means_.shape[-1])
+        if self._shown is not None and self._shown[0].tobytes() == matrices.tobytes():
+            matrices = self._shown[0]
+        self._shown = matrices, matrices.tobytes()
+        return matrices
 
     @covars_.setter
     def covars_(self, value: ArrayLike) -> None:
-        self._set(self._spread_key(), "covars_", value)
+        spreads = floats("covars_", value)
+        if self._covariance() != "full" and spreads.ndim == 3 and spreads.shape[1] == spreads.shape[2] > 0:
+            spreads = from_matrices(spreads, self._covariance())
+        self._set(self._spread_key(), "covars_", spreads)
+        self._shown = None
+
+    @property
+    def _covars_(self) -> Floats:
+        """hmmlearn's own array, in the shape of `covariance_type`, which scripts reach for."""
+        self._take_edits()
+        return super().covars_
+
+    @_covars_.setter
+    def _covars_(self, value: ArrayLike) -> None:
+        self.covars_ = value
+
+    def _take_edits(self) -> None:
+        """Bring edits of the matrices that `covars_` gave into the parameters."""
+        if self._shown is None:
+            return
+        matrices, before = self._shown
+        now = matrices.tobytes()
+        if now != before:
+            self.parameters_[self._spread_key()] = from_matrices(matrices, self._covariance())
+        # They are compared again only for as long as someone else holds them.
+        reference = weakref.ref(matrices)
+        self._shown = None
+        del matrices
+        held = reference()
+        if held is not None:
+            self._shown = held, now
+
+    def _compiled(self) -> Compiled:
+        self._take_edits()
+        return super()._compiled()
+
+    def _given(self) -> dict[str, Floats]:
+        self._take_edits()
+        return super()._given()
+
+    def _adopt(self, model: Model) -> None:
+        self._shown = None
+        super()._adopt(model)
 
     def _specs(self) -> list[str]:
         return [f"gaussian:{self._covariance()}"]
@@ -287,7 +349,13 @@ class MultinomialHMM(Classic):
     ) -> None:
         super().__init__(locals())
 
+    def _tabulate(self, X: Data, lengths: Any, width: int | None) -> Table:
+        table = super()._tabulate(X, lengths, width)
+        _refuse_symbols(len(table.names))
+        return table
+
     def _check_data(self, data: Observations) -> None:
+        _refuse_symbols(len(data.corpus.columns))
         super()._check_data(data)
         totals = data.restore(np.sum([data.corpus.numbers(name) for name in data.corpus.columns], axis=0))
         self._totals = np.unique(totals[~np.isnan(totals)])
@@ -302,6 +370,12 @@ class MultinomialHMM(Classic):
         if len(totals) != 1:
             raise ValueError("sampling needs n_trials to be a single number")
         return whole("n_trials", totals[0], 0)
+
+
+def _refuse_symbols(columns: int) -> None:
+    """Before hmmlearn 0.2.8, `MultinomialHMM` took symbols. As counts, any one column has probability 1."""
+    if columns == 1:
+        raise ValueError("MultinomialHMM takes a column of counts for each category; for symbols use CategoricalHMM")
 
 
 class PoissonHMM(Classic):

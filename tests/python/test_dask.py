@@ -267,6 +267,19 @@ def test_score_and_decode_equal_those_of_one_process(partitions):
     pd.testing.assert_frame_equal(decoded.compute(), expected, rtol=1e-9)
 
 
+@pytest.mark.parametrize("pair", [(1, 2), ("low", "high")], ids=str)
+def test_labels_come_back_and_a_monitor_decides(two_levels, pair):
+    X, _, states = two_levels
+    frame = pd.DataFrame({"id": np.arange(200) // 50, "x": X[:, 0], "known": [pair[state] for state in states]})
+    data = dd.from_pandas(frame, 2)
+    model = HMM(2)
+    model.monitor_ = hmmfit.base.ConvergenceMonitor(-np.inf, 3, False)
+    assert hmmfit.dask.fit(model, data, sequence="id", labels="known").monitor_.iter == 3
+    decoded = hmmfit.dask.decode(model, data)
+    assert decoded.compute()["state"].tolist() == frame["known"].tolist()
+    assert decoded["state"].dtype == decoded.compute()["state"].dtype
+
+
 def test_errors_name_the_users_sequence_or_row():
     frame = pd.DataFrame({"id": np.repeat(["a", "b", "c", "d"], 100), "n": np.arange(400.0) % 7})
     model = HMM(2, "poisson", n_iter=0, tol=0).fit(frame, sequence="id")

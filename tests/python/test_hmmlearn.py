@@ -1,14 +1,19 @@
 """The five classes against hmmlearn, and against the mathematics where hmmlearn's update is not the maximiser."""
 
 import inspect
+import pickle
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
+from hmmlearn import base as their_base
 from hmmlearn import hmm as theirs
 from scipy.special import softmax
 
 from conftest import COVARIANCES, LENGTHS, MIX, STATES, WIDTH, build, draw
 from hmmfit import HMMWarning
+from hmmfit import base as our_base
 from hmmfit import hmm as ours
 
 ATTRIBUTES = ["startprob_", "transmat_", "emissionprob_", "lambdas_", "weights_", "means_", "covars_"]
@@ -203,7 +208,7 @@ def test_integer_symbols_are_indices():
 @pytest.mark.parametrize(
     ("model", "named"),
     [
-        (ours.GaussianHMM(min_covar=1e-3), "min_covar"),
+        (ours.GaussianHMM(min_covar=-1), "min_covar"),
         (ours.GaussianHMM(covariance_type="banded"), "covariance_type"),
         (ours.GaussianHMM(implementation="fast"), "implementation"),
         (ours.GaussianHMM(algorithm="beam"), "algorithm"),
@@ -217,10 +222,183 @@ def test_integer_symbols_are_indices():
         (ours.GaussianHMM(n_jobs=0), "n_jobs"),
         (ours.GMMHMM(n_mix=0), "n_mix"),
         (ours.CategoricalHMM(n_features=2), "n_features"),
-        (ours.MultinomialHMM(n_trials=1), "n_trials"),
+        (ours.MultinomialHMM(), "CategoricalHMM"),
     ],
     ids=repr,
 )
 def test_arguments_are_refused_by_name(model, named):
     with pytest.raises(ValueError, match=named):
         model.fit([[1], [2], [0], [1]])
+
+
+def test_multinomial_checks_its_columns_and_totals():
+    with pytest.raises(ValueError, match="CategoricalHMM"):
+        build(ours, ("MultinomialHMM", None)).score([[0], [2], [1]])
+    with pytest.raises(ValueError, match="n_trials"):
+        ours.MultinomialHMM(n_trials=1).fit([[1, 0], [1, 1]])
+
+
+def test_densities(kind):
+    X = draw(kind)
+    model = build(ours, kind)
+    peer = build(theirs, kind)
+    close(model._compute_log_likelihood(X), peer._compute_log_likelihood(X))
+    close(model._compute_likelihood(X[:1]), peer._compute_likelihood(X[:1]))
+
+
+@pytest.mark.parametrize("covariance", COVARIANCES)
+def test_min_covar_leaves_given_covariances_alone(covariance):
+    kind = ("GaussianHMM", covariance)
+    arguments = {"min_covar": 5.0, "covars_prior": 0}
+    assert_same_parameters(*(build(library, kind, **arguments).fit(draw(kind)) for library in (ours, theirs)))
+
+
+@pytest.mark.filterwarnings("ignore:.*did not converge")
+@pytest.mark.parametrize("covariance", ["diag", "full"])
+def test_min_covar_is_added_to_the_start_and_is_no_floor(covariance):
+    X = np.random.default_rng(0).normal(0, 1e-3, (200, 1))
+    close(ours.GaussianHMM(1, covariance, 1e-3).fit(X).covars_.ravel(), X.var())
+    for n_iter, added in ((0, 1e-3), (None, 0)):
+        model = ours.GaussianHMM(1, covariance, 1e-3, n_iter=n_iter, init_params="stc")
+        model.means_ = [X.mean(axis=0)]
+        close(model.fit(X).covars_.ravel(), X.var() + added)
+
+
+@pytest.mark.filterwarnings("ignore:state 0 has collapsed")
+def test_given_parameters_keep_the_low_floor_on_rounded_data():
+    random = np.random.default_rng(0)
+    X = np.concatenate([random.normal(0, 0.3, 300), random.normal(20, 3, 300)]).round()[:, None]
+    model = ours.GaussianHMM(2, init_params="stc")
+    model.means_ = [[0], [20]]
+    close(model.fit(X).covars_[0, 0, 0], X[:300].var())
+    close(ours.GaussianHMM(2).fit(X).covars_[0, 0, 0], 0.25)
+
+
+@pytest.mark.parametrize("covariance", COVARIANCES)
+def test_covars_can_be_edited_in_place(covariance):
+    kind = ("GaussianHMM", covariance)
+    X = draw(kind)
+    model = build(ours, kind, covars_prior=0)
+    peer = build(theirs, kind, covars_prior=0)
+    held = model.covars_
+    close(model.score(X), peer.score(X))
+    held *= 2
+    peer._covars_ *= 2
+    close(model.score(X), peer.score(X))
+    model.covars_ *= 3
+    model._covars_ *= 2
+    for state in range(STATES):
+        model.covars_[state] /= 4
+    peer._covars_ *= 1.5
+    close(pickle.loads(pickle.dumps(model)).score(X), peer.score(X))
+    assert_same_parameters(model.fit(X), peer.fit(X))
+
+
+@pytest.mark.parametrize(("covariance", "entry"), [("diag", (0, 0, 1)), ("spherical", (0, 1, 1)), ("tied", (1, 0, 0))])
+def test_an_edit_that_the_covariance_type_cannot_hold_is_refused(covariance, entry):
+    kind = ("GaussianHMM", covariance)
+    model = build(ours, kind)
+    model.covars_[entry] += 0.1
+    for call in (model.score, model.fit):
+        with pytest.raises(ValueError, match=f"covariance_type is '{covariance}'"):
+            call(draw(kind))
+
+
+def watcher(base, model):
+    """A monitor with a rule of its own, which also looks at the parameters."""
+
+    class Watcher(base.ConvergenceMonitor):
+        def report(self, log_prob):
+            self.rates = [*getattr(self, "rates", []), model.lambdas_.copy()]
+            super().report(log_prob)
+
+        @property
+        def converged(self):
+            return self.iter == self.tol
+
+    return Watcher(model.monitor_.tol, model.monitor_.n_iter, model.monitor_.verbose)
+
+
+@pytest.mark.parametrize(("n_iter", "updates"), [(50, 7), (4, 4)])
+def test_a_monitor_decides_the_stop(n_iter, updates):
+    kind = ("PoissonHMM", None)
+    model, peer = (build(library, kind, n_iter=n_iter, tol=7) for library in (ours, theirs))
+    monitor = model.monitor_ = watcher(our_base, model)
+    peer.monitor_ = watcher(their_base, peer)
+    assert_same_parameters(model.fit(draw(kind), LENGTHS), peer.fit(draw(kind), LENGTHS))
+    assert model.monitor_ is monitor and monitor.iter == updates
+    close(monitor.history, peer.monitor_.history)
+    close(monitor.rates, peer.monitor_.rates)
+
+
+@pytest.mark.parametrize("base", [our_base, their_base])
+def test_a_plain_monitor_is_hmmlearns(base, capsys):
+    kind = ("PoissonHMM", None)
+    printed = []
+    for library, own_base in ((ours, base), (theirs, their_base)):
+        model = build(library, kind, n_iter=500)
+        model.monitor_ = own_base.ConvergenceMonitor(0.5, 500, True)
+        assert model.fit(draw(kind)).fit(draw(kind)).monitor_.converged
+        printed.append(np.loadtxt(capsys.readouterr().err.splitlines()))
+    np.testing.assert_allclose(*printed, atol=1e-7)
+
+
+def test_a_monitor_takes_over_from_the_best_start(two_levels):
+    model = ours.GaussianHMM(2)
+    model.monitor_ = our_base.ConvergenceMonitor(-np.inf, 25, False)
+    assert len(model.fit(two_levels[0]).monitor_.history) == 25
+    np.testing.assert_allclose(model.means_, [[0], [10]], atol=0.2)
+    assert model.n_parameters_ == 7
+
+
+@pytest.mark.parametrize("name", ["GaussianHMM", "GMMHMM", "MultinomialHMM", "PoissonHMM"])
+def test_a_list_of_arrays_is_rows(name):
+    X = draw((name, "diag" if name.startswith("G") else None))[:200]
+    model = getattr(ours, name)(2)
+    assert model.fit(list(X)).log_likelihood_ == model.fit(X).log_likelihood_
+
+
+def test_a_list_of_arrays_of_one_number_is_rows_too(two_levels):
+    X = two_levels[0]
+    model = ours.GaussianHMM(2).fit(list(X))
+    assert model.score(list(X)) == ours.GaussianHMM(2).fit(X).score(X)
+    assert model.score([X[:100, 0], X[100:, 0]]) == model.score(X, [100, 100])
+
+
+def test_overriding_a_private_method_is_refused(two_levels):
+    classes = [getattr(theirs, name) for name in ours.__all__]
+    hooks = {name for own in classes for name, _ in inspect.getmembers(own, inspect.isfunction)}
+    hooks -= set(dir(their_base.BaseEstimator))
+    for name in (name for name in hooks if name.startswith("_")):
+        mixin = type("Mixin", (), {name: lambda self: None})
+        with pytest.raises(TypeError, match=f"overrides {name},"):
+            type("Custom", (mixin, ours.GaussianHMM), {})()
+
+    class Helped(ours.GaussianHMM):
+        def _helper(self):
+            return self.means_
+
+    close(Helped().fit(two_levels[0])._helper(), [[two_levels[0].mean()]])
+
+
+@pytest.mark.parametrize("pair", [(1, 2), (7, -3), (0, 1), ("up", "down"), (True, False), (0.5, 2.5)], ids=str)
+def test_labels_come_back(two_levels, pair, tmp_path):
+    X, _, states = two_levels
+    labels = [pair[state] for state in states]
+    model = ours.GaussianHMM(2).fit(X, labels=labels)
+    model.save(tmp_path / "model.json")
+    for own in (model, pickle.loads(pickle.dumps(model)), ours.GaussianHMM.load(tmp_path / "model.json")):
+        for found in (own.predict(X).tolist(), own.decode(X, algorithm="map")[1].tolist()):
+            assert found == labels and type(found[0]) is type(pair[0])
+        values, drawn = own.sample(200, random_state=0, currstate=pair[1])
+        assert drawn[0] == pair[1] and ((drawn == pair[1]) == (values[:, 0] > 5)).all()
+    assert (model.fit(X).predict(X) == states).all()
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("pair", [("1", "2"), (5, 9)], ids=str)
+def test_labels_keep_the_type_of_their_column(two_levels, library, pair):
+    X, _, states = two_levels
+    labels = [pair[state] for state in states]
+    frame = library.DataFrame({"x": X[:, 0], "known": labels})
+    assert ours.GaussianHMM(2).fit(frame, labels="known").predict(frame).tolist() == labels

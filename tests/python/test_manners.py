@@ -159,6 +159,88 @@ def test_ctrl_c_stops_a_fit_and_keeps_the_model_so_far():
             child.kill()
 
 
+LIMITED = """
+import os, resource, time, warnings
+import numpy as np, hmmfit
+
+def status(name):
+    return int(next(line for line in open("/proc/self/status") if line.startswith(name)).split()[1])
+
+def leave(mebibytes):
+    limit = (status("VmSize") << 10) + (mebibytes << 20)
+    resource.setrlimit(resource.RLIMIT_AS, (limit, resource.getrlimit(resource.RLIMIT_AS)[1]))
+
+warnings.simplefilter("ignore")
+X = np.random.default_rng(0).normal(size=(2_000_000, 1))
+model = hmmfit.hmm.GaussianHMM(100, n_jobs=2)
+model.startprob_, model.transmat_ = np.full(100, 0.01), np.full((100, 100), 0.01)
+model.means_, model.covars_ = np.arange(100.0)[:, None], np.ones((100, 1))
+"""
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+
+
+def output_of(script):
+    command = [sys.executable, "-c", LIMITED + script]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, timeout=120).stdout
+
+
+@on_linux
+def test_requests_beyond_a_limit_raise_memory_errors():
+    calls = [
+        "model.sample(10**12)",
+        "model.sample(10**8)",
+        "model.predict_proba(X)",
+        "model.filter(X)",
+        "model._compute_log_likelihood(X)",
+        "model.report(X)",
+        "model.forecast(X[:9], steps=10**6)",
+        "model.score(np.broadcast_to(0.0, (10**9, 1)))",
+        "hmmfit.HMM(4000).fit(X[:5000])",
+        "hmmfit.HMM(1500).fit(X[:5000])",
+        "hmmfit.HMM(50, 'gaussian:full').fit(X.reshape(-1, 1000))",
+        "hmmfit.select(X[:5000], n_components=1500)",
+        "hmmfit.HMM(2, n_jobs=1000).fit(X[:100])",
+    ]
+    script = f"""
+leave(300)
+for call in {calls}:
+    try:
+        eval(call)
+    except MemoryError:
+        print(call)
+print(np.isclose(hmmfit.HMM(1).fit(X).means_[0, 0], X.mean()))
+"""
+    assert output_of(script).splitlines() == [*calls, "True"]
+
+
+@on_linux
+def test_threads_that_could_not_start_can_start_later():
+    script = """
+leave(1)
+try:
+    hmmfit.HMM(1).fit([1.5, 2.5])
+except MemoryError as error:
+    print("n_jobs" in str(error))
+leave(2000)
+print(hmmfit.HMM(1).fit([1.5, 2.5]).means_[0, 0])
+"""
+    assert output_of(script) == "True\n2.0\n"
+
+
+@on_linux
+def test_pools_do_not_pile_up():
+    script = """
+most = status("Threads") + 19 + 20
+for n_jobs in range(1, 21):
+    model.set_params(n_jobs=n_jobs).score(X[:10])
+# The threads of the other pools are on their way out.
+while status("Threads") > most:
+    time.sleep(0.01)
+print(True)
+"""
+    assert output_of(script) == "True\n"
+
+
 def test_the_manual_runs(tmp_path, monkeypatch, recwarn):
     monkeypatch.chdir(tmp_path)
     names = {}

@@ -11,9 +11,13 @@ use pyo3::types::PyTuple;
 use rayon::prelude::*;
 
 use crate::errors::value_error;
+use crate::room::require;
 use crate::threads::Threads;
 
 pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+
+/// A short string, with its place in an alphabet and in the tables that look it up.
+const SYMBOL_BYTES: usize = 128;
 
 /// Distinct symbols, converted from Python once and then shared.
 #[pyclass(frozen, module = "hmmfit._native")]
@@ -30,6 +34,7 @@ impl Alphabet {
     #[staticmethod]
     pub fn numbered(size: usize) -> PyResult<Self> {
         limits::check("symbols", size, limits::MAX_SYMBOLS).map_err(value_error)?;
+        require("an alphabet of this size", size, SYMBOL_BYTES)?;
         Ok(Self((0..size).map(|symbol| symbol.to_string()).collect()))
     }
 
@@ -61,6 +66,7 @@ impl Alphabet {
 type Encoded<'py> = (Bound<'py, Alphabet>, PyReadonlyArray1<'py, i64>);
 
 fn symbols((alphabet, indices): &Encoded) -> PyResult<Symbols> {
+    require("a copy of the symbols", indices.as_slice()?.len(), size_of::<u32>())?;
     let (alphabet, mut codes) = (alphabet.get().0.clone(), Codes::default());
     codes.extend(alphabet.len() as u32, indices.as_slice()?.iter().map(|&index| (index as u32).wrapping_add(1)));
     Ok(Symbols::new(alphabet, codes))
@@ -153,6 +159,7 @@ impl Corpus {
     ) -> PyResult<Self> {
         let (threads, mut columns) = (Threads(threads), Vec::new());
         for (names, matrix) in &numbers {
+            require("a copy of the data", matrix.len()?, names.len() * size_of::<f64>())?;
             columns.extend(if let Ok(counts) = matrix.cast::<PyArray2<i64>>() {
                 let counts = counts.try_readonly()?;
                 let counts = counts.as_array();
@@ -165,6 +172,9 @@ impl Corpus {
         }
         for (name, encoded) in &tokens {
             columns.push(Column::symbols(name, symbols(encoded)?));
+        }
+        if let Some(lengths) = &lengths {
+            require("a list of the sequences", lengths.as_slice()?.len(), 4 * size_of::<usize>())?;
         }
         let lengths = match lengths {
             Some(lengths) => lengths.as_slice()?.iter().map(|&length| length as usize).collect(),
@@ -274,6 +284,7 @@ impl Corpus {
     /// A column's values, or its `first` ones. A symbol is its index, and NaN is missing.
     #[pyo3(signature = (name, first = usize::MAX))]
     fn numbers<'py>(&self, py: Python<'py>, name: &str, first: usize) -> PyResult<Vector<'py, f64>> {
+        require("a copy of a column", self.inner.observations().min(first), 2 * size_of::<f64>())?;
         Ok(PyArray1::from_iter(py, self.inner.column(name).map_err(value_error)?.as_numbers().take(first)))
     }
 

@@ -2,8 +2,10 @@
 
 use hmm_core::{Error, Place};
 use hmm_io::data::DataError;
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
+
+use crate::room::MIB;
 
 /// A `hmmfit.DataError`.
 fn placed(cause: String, row: Option<usize>, column: Option<String>, place: Option<Place>) -> PyErr {
@@ -18,9 +20,16 @@ fn placed(cause: String, row: Option<usize>, column: Option<String>, place: Opti
     })
 }
 
-/// The engine's error as a `ValueError`, with the remedies under their Python names.
+/// `what` is a noun phrase, and the sizes are in bytes.
+pub fn memory_error(what: &str, needed: usize, free: usize) -> PyErr {
+    let needed = needed.div_ceil(MIB);
+    PyMemoryError::new_err(format!("{what} takes {needed} MiB or more, but there is room for {} MiB", free / MIB))
+}
+
+/// The engine's error as a `ValueError` or a `MemoryError`, with the remedies under their Python names.
 pub fn value_error(error: Error) -> PyErr {
     match error {
+        Error::Memory { what, needed, free, .. } => memory_error(what, needed, free),
         Error::Corpus(cause) => placed(cause, None, None, None),
         Error::Value { place, column, cause } => placed(cause, None, Some(column), Some(place)),
         Error::UnseenSymbol { place, column, symbol } => {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hmm_core::emission::Support;
+use hmm_core::emission::{Factor, Support};
 use hmm_core::{Packing, Posteriors, Random, Scores, Unseen, limits};
 use hmm_emissions::draw_multinomial;
 use hmm_report::{Report, StepLabels};
@@ -13,8 +13,13 @@ use rand::SeedableRng;
 use rayon::prelude::*;
 
 use crate::corpus::{Corpus, Vector};
+use crate::errors::value_error;
 use crate::model::{Model, os_error};
+use crate::room::require;
 use crate::threads::Threads;
+
+/// The bytes that a sequence's place in the layout takes, or its results.
+const PER_SEQUENCE: usize = 64;
 
 pub fn unseen(skip: bool) -> Unseen {
     if skip { Unseen::Missing } else { Unseen::Refuse }
@@ -26,6 +31,17 @@ pub struct Packed {
     inner: hmm_core::Packed,
     model: hmm_core::Model,
     threads: Threads,
+    /// What the threads of a pass take.
+    working_memory: usize,
+}
+
+impl Packed {
+    /// Raises `MemoryError` unless there is room for a pass that keeps `per_row` bytes for each row.
+    fn require(&self, what: &str, per_row: usize) -> PyResult<()> {
+        let corpus = self.inner.corpus();
+        let results = corpus.observations() * per_row + corpus.sequences() * PER_SEQUENCE;
+        require(what, 1, results + self.model.bytes_in_use() + self.working_memory)
+    }
 }
 
 /// The states' probabilities, and then for each column its mean and quantiles, or its likeliest symbols.
@@ -37,7 +53,11 @@ impl Packed {
     fn new(py: Python, model: &Model, corpus: &Corpus, skip_unseen: bool) -> PyResult<Self> {
         let (model, threads) = (model.0.model.clone(), corpus.threads);
         let packing = Packing { unseen: unseen(skip_unseen), labels: true, ..Packing::default() };
-        Ok(Self { inner: threads.run(py, || hmm_core::Packed::new(&model, &corpus.inner, packing))?, model, threads })
+        require("laying out the sequences", corpus.inner.sequences(), PER_SEQUENCE)?;
+        threads.run(py, || {
+            let inner = hmm_core::Packed::new(&model, &corpus.inner, packing)?;
+            Ok(Self { working_memory: inner.working_memory(&model), inner, model, threads })
+        })
     }
 
     #[getter]
@@ -46,17 +66,20 @@ impl Packed {
     }
 
     fn score<'py>(&self, py: Python<'py>) -> PyResult<(f64, Vector<'py, f64>)> {
+        self.require("scoring", 0)?;
         let scores = self.threads.run(py, || self.inner.score(&self.model))?;
         Ok((scores.log_likelihood, PyArray1::from_vec(py, scores.per_sequence)))
     }
 
     fn viterbi<'py>(&self, py: Python<'py>) -> PyResult<(f64, Vector<'py, u16>)> {
+        self.require("decoding", size_of::<u16>())?;
         let paths = self.threads.run(py, || self.inner.viterbi(&self.model))?;
         let total = Scores::new(self.inner.corpus(), paths.log_probabilities).log_likelihood;
         Ok((total, PyArray1::from_vec(py, paths.states)))
     }
 
     fn posteriors<'py>(&self, py: Python<'py>, filtered: bool) -> PyResult<(f64, Bound<'py, PyArray2<f64>>)> {
+        self.require("a probability for each row and state", self.model.states() * size_of::<f64>())?;
         let method = if filtered { hmm_core::Packed::filter } else { hmm_core::Packed::posteriors };
         let Posteriors { probabilities, states, scores } = self.threads.run(py, || method(&self.inner, &self.model))?;
         let shape = [probabilities.len() / states, states];
@@ -74,6 +97,10 @@ impl Packed {
         times: Option<(String, Py<PyAny>)>,
         path: Option<PathBuf>,
     ) -> PyResult<String> {
+        /// What a report holds for each row, besides the states' probabilities.
+        const OTHER_NUMBERS: usize = 4;
+        let numbers = self.model.states() + OTHER_NUMBERS + self.inner.corpus().columns().len();
+        self.require("a report on this much data", numbers * size_of::<f64>())?;
         let ask = |call: &Py<PyAny>, index: usize| {
             Python::attach(|py| call.call1(py, (index,)).map_or_else(|_| index.to_string(), |text| text.to_string()))
         };
@@ -114,12 +141,26 @@ impl Packed {
             }
             (step.states, numbers, symbols)
         };
+        let all_steps = steps.saturating_mul(self.inner.corpus().sequences());
+        limits::check("steps of forecasts", all_steps, MOST_STEPS).map_err(value_error)?;
+        self.require("filtering", 0)?;
+        require("a forecast of this length", all_steps, step_bytes(&self.model, levels.len(), top))?;
         self.threads.run(py, || {
-            limits::check("steps of forecasts", steps.saturating_mul(self.inner.corpus().sequences()), MOST_STEPS)?;
             let finals = self.inner.final_states(&self.model)?;
             Ok(finals.par_iter().flat_map_iter(|last| self.model.forecast(last).take(steps).map(describe)).collect())
         })
     }
+}
+
+/// The memory of one [`Step`], here and as Python's objects.
+fn step_bytes(model: &hmm_core::Model, levels: usize, top: usize) -> usize {
+    const NUMBER: usize = 64;
+    const LIST: usize = 256;
+    let of_emission = |factor: &Factor| {
+        let schema = factor.schema();
+        schema.columns.len() * (LIST + NUMBER * (1 + levels)) + top.min(schema.symbols.len()) * 2 * LIST
+    };
+    3 * LIST + NUMBER * model.states() + model.factors().iter().map(of_emission).sum::<usize>()
 }
 
 /// Draws a sequence: its states, and a row of values for each, with a symbol as its index.
@@ -136,6 +177,8 @@ pub fn sample<'py>(
     const MOST_VALUES: usize = 2_000_000_000;
     let model = &model.0.model;
     let width: usize = model.factors().iter().map(|factor| factor.schema().columns.len()).sum();
+    // Columns that grow by doubling, their copy as rows, and the states.
+    require("a sample of this length", length, (3 * width + 1) * size_of::<f64>())?;
     let (states, rows) = Threads(threads).run(py, || {
         limits::check("sampled values", length.saturating_mul(width), MOST_VALUES)?;
         let (sample, mut random) = (model.sample(&[length], seed)?, Random::seed_from_u64(!seed));

@@ -5,11 +5,13 @@
 
 mod cells;
 mod corpus;
+mod densities;
 mod errors;
 mod inference;
 mod model;
 mod reading;
 mod remote;
+mod room;
 mod shard;
 mod table;
 mod threads;
@@ -24,11 +26,15 @@ mod _native {
     #[pymodule_export]
     use crate::corpus::{Alphabet, Corpus};
     #[pymodule_export]
+    use crate::densities::log_densities;
+    #[pymodule_export]
     use crate::inference::{Packed, sample};
     #[pymodule_export]
     use crate::model::{Model, stationary};
     #[pymodule_export]
     use crate::reading::{grid, is_symbolic};
+    #[pymodule_export]
+    use crate::room::require;
     #[pymodule_export]
     use crate::shard::{Shard, Statistics};
     #[pymodule_export]

@@ -13,6 +13,7 @@ use pyo3::types::PyBytes;
 
 use crate::corpus::Alphabet;
 use crate::errors::value_error;
+use crate::room::require;
 use crate::threads::Threads;
 
 /// An immutable, validated model.
@@ -35,6 +36,9 @@ fn compact<'py>(py: Python<'py>, Parameter { shape, values, .. }: &Parameter) ->
 
 /// Puts `arrays` into the record, in place of those of the same names, and validates it.
 fn assemble(py: Python, mut record: Record, arrays: Arrays, threads: usize) -> PyResult<Model> {
+    /// The copies of the parameters that building a model makes, with its tables.
+    const COPIES: usize = 4;
+    require("a model of this size", arrays.iter().map(|(_, array)| array.len()).sum(), COPIES * size_of::<f64>())?;
     let emissions = record.emissions.len();
     for (key, array) in arrays {
         let in_emission = |emission: &'_ EmissionRecord| key.strip_prefix(&prefix(&emission.columns, emissions));

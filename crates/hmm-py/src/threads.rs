@@ -6,22 +6,43 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use hmm_core::Error;
+use hmm_core::{Error, memory};
 use hmm_em::{Observer, Progress};
-use pyo3::exceptions::{PyOSError, PyValueError};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{BroadcastContext, ThreadPool, ThreadPoolBuilder};
 
 use crate::errors::value_error;
+use crate::room::{MIB, is_granted, no_threads};
 
 /// How often a long job looks for Ctrl-C and shows its progress.
 const HEARTBEAT: Duration = Duration::from_millis(50);
 
-/// The process that first did any work, and the pools by process and thread count. A forked child has none of its
-/// parent's threads, so it leaves those entries alone. Holding the GIL with this lock keeps a fork from copying it
-/// locked.
-static POOLS: Mutex<(Option<u32>, Vec<Entry>)> = Mutex::new((None, Vec::new()));
-type Entry = ((u32, usize), Arc<ThreadPool>);
+/// The pools that are kept for later calls, besides rayon's global one.
+const KEPT_POOLS: usize = 2;
+/// A thread's stack and buffers.
+const THREAD_BYTES: usize = 4 * MIB;
+/// The address space that glibc takes for a thread's own heap, and as much again while it aligns it.
+const HEAP_BYTES: usize = 128 * MIB;
+
+/// Holding the GIL with this lock keeps a fork from copying it locked.
+static POOLS: Mutex<Pools> = Mutex::new(Pools { process: None, global: Global::Unstarted, kept: Vec::new() });
+
+struct Pools {
+    /// The process whose threads these are.
+    process: Option<u32>,
+    global: Global,
+    /// By thread count, with the one that was used last at the end.
+    kept: Vec<(usize, Arc<ThreadPool>)>,
+}
+
+/// Rayon's global pool, which can be started only once.
+#[derive(PartialEq)]
+enum Global {
+    Unstarted,
+    Running,
+    Lost,
+}
 
 type Errand = Box<dyn FnOnce(Python) -> PyResult<()> + Send>;
 
@@ -59,20 +80,54 @@ pub struct Threads(pub usize);
 impl Threads {
     /// `None` is rayon's global pool, which lets a small job finish on the calling thread.
     fn pool(self, _: Python) -> PyResult<Option<Arc<ThreadPool>>> {
-        let (first, pools) = &mut *POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (std::process::id(), self.0);
-        if key == (*first.get_or_insert(key.0), 0) {
+        let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
+        let process = std::process::id();
+        if pools.process.replace(process).is_some_and(|before| before != process) {
+            // A forked child has none of its parent's threads, not even to tell them to end.
+            std::mem::forget(std::mem::take(&mut pools.kept));
+            pools.global = Global::Lost;
+        }
+        if self.0 == 0 && pools.global == Global::Unstarted {
+            let builder = self.builder()?;
+            pools.global = Global::Lost;
+            builder.build_global().map_err(no_threads)?;
+            rayon::broadcast(claim_heap);
+            pools.global = Global::Running;
+        }
+        if self.0 == 0 && pools.global == Global::Running {
             return Ok(None);
         }
-        if pools.iter().all(|pool| pool.0 != key) {
-            pools.push((key, self.new_pool()?));
+        let pool = match pools.kept.iter().position(|(count, _)| *count == self.0) {
+            Some(index) => pools.kept.remove(index).1,
+            None => self.new_pool()?,
+        };
+        if pools.kept.len() == KEPT_POOLS {
+            // Its threads end when the calls that use it have.
+            pools.kept.remove(0);
         }
-        Ok(pools.iter().find(|pool| pool.0 == key).map(|pool| pool.1.clone()))
+        pools.kept.push((self.0, pool.clone()));
+        Ok(Some(pool))
+    }
+
+    /// Fails if there is no room for the threads.
+    fn builder(self) -> PyResult<ThreadPoolBuilder> {
+        let count = match self.0 {
+            0 => std::thread::available_parallelism().map_or(1, usize::from),
+            count => count,
+        };
+        if !is_granted(count * THREAD_BYTES) {
+            return Err(no_threads(format!("there is no room for {count} stacks")));
+        }
+        if !has_address_space(count) {
+            memory::share_heap();
+        }
+        Ok(ThreadPoolBuilder::new().num_threads(self.0))
     }
 
     fn new_pool(self) -> PyResult<Arc<ThreadPool>> {
-        let pool = ThreadPoolBuilder::new().num_threads(self.0).build();
-        pool.map(Arc::new).map_err(|error| PyOSError::new_err(error.to_string()))
+        let pool = self.builder()?.build().map_err(no_threads)?;
+        pool.broadcast(claim_heap);
+        Ok(Arc::new(pool))
     }
 
     /// Runs `work` to its end.
@@ -104,6 +159,21 @@ impl Threads {
     }
 }
 
+/// Whether heaps of their own for so many threads would leave most of the address space to the work. They are tried
+/// one by one, since the system may refuse their sum at once although it is never used.
+fn has_address_space(threads: usize) -> bool {
+    const SHARE: usize = 4;
+    let mut trials = vec![Vec::<u8>::new(); threads + 1];
+    let is_granted = trials.iter_mut().all(|trial| trial.try_reserve_exact(SHARE * HEAP_BYTES).is_ok());
+    std::hint::black_box(&trials);
+    is_granted
+}
+
+/// Has a new thread set up its heap now, and not after the room for a request was measured.
+fn claim_heap(_: BroadcastContext) {
+    std::hint::black_box(Box::new(0));
+}
+
 /// The work is taken to be over when it drops its [`Caller`].
 fn supervise<T: Send>(
     py: Python,
@@ -126,7 +196,8 @@ fn supervise<T: Send>(
         };
         std::thread::scope(|scope| {
             let (pool, observer) = (pool.as_deref(), &observer);
-            let worker = scope.spawn(move || install(pool, || work(observer, Caller(caller))));
+            let job = move || install(pool, || work(observer, Caller(caller)));
+            let worker = std::thread::Builder::new().spawn_scoped(scope, job).map_err(no_threads)?;
             let mut running = true;
             while running && exception.is_none() {
                 let errand = errands.recv_timeout(HEARTBEAT);
@@ -135,9 +206,9 @@ fn supervise<T: Send>(
             }
             stopped.store(true, Ordering::Relaxed);
             drop(errands);
-            (worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), exception)
+            PyResult::Ok((worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), exception))
         })
-    });
+    })?;
     match (result, exception) {
         (Ok(result), exception) => Ok((result, exception)),
         (Err(error), exception) => Err(exception.unwrap_or_else(|| value_error(error))),

@@ -17,6 +17,7 @@ use crate::inference::unseen;
 use crate::model::Model;
 use crate::reading::Group;
 use crate::remote::{Cluster, Elsewhere};
+use crate::room::{Allowance, require_model};
 
 /// The attributes of `hmmfit._training.Options`.
 #[derive(FromPyObject)]
@@ -26,6 +27,7 @@ pub struct Options {
     /// hmmlearn's rule: make one more update after the first that gains less than this.
     least_gain: Option<f64>,
     plain: bool,
+    rounding: bool,
     restarts: Option<usize>,
     seed: u64,
     pseudocount: f64,
@@ -52,7 +54,7 @@ impl Options {
             max_iterations: self.max_iterations.unwrap_or(defaults.max_iterations),
             tolerance: self.tolerance.unwrap_or(defaults.tolerance),
             plain: self.plain,
-            rounding: true,
+            rounding: self.rounding,
             restarts: self.restarts,
             seed: self.seed,
             pseudocount: self.pseudocount,
@@ -112,6 +114,7 @@ pub fn template(
     groups: Vec<Group>,
     options: Options,
 ) -> PyResult<Model> {
+    require_model(&corpus.inner, states, &groups)?;
     corpus.threads.run(py, || {
         let mut settled = Vec::new();
         for group in groups {
@@ -145,6 +148,7 @@ pub fn fit(
     let before = &model.0.provenance;
     let train = |observer: &Observer, remote: Option<&Elsewhere>| {
         let model = model.0.model.clone();
+        let _allowance = Allowance::for_training(model.bytes_in_use() + corpus.inner.bytes());
         let trainer = if start {
             Trainer::from_model(model)
         } else {
@@ -198,7 +202,9 @@ pub fn select(
     criterion: (String, usize),
     options: Options,
 ) -> PyResult<(Vec<Candidate>, Vec<String>)> {
+    require_model(&corpus.inner, Some(states.1), &groups)?;
     let (selection, exception) = corpus.threads.watch(py, options.show.as_ref(), |observer| {
+        let _allowance = Allowance::for_training(usize::MAX);
         let selector = Selector {
             choices: groups.into_iter().map(choice).collect::<Result<_>>()?,
             criterion: match &criterion.0.to_lowercase()[..] {

@@ -50,7 +50,8 @@ def decode(
     with opened(data) as source:
         partitions = Partitions(connect(client), source, reading, whole=True)
         client, frame, states = partitions.client, partitions.frame, len(estimator.states_)
-        added = {"state": np.int64} | {f"p{state}": np.float64 for state in range(states if posteriors else 0)}
+        state_type = estimator._labelled(np.zeros(0, np.int64)).dtype.type
+        added = {"state": state_type} | {f"p{state}": np.float64 for state in range(states if posteriors else 0)}
         taken = added.keys() & {*frame.columns}
         if taken:
             raise ValueError(f"the data already has a column {min(taken)}; rename or drop it")
