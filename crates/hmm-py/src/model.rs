@@ -13,12 +13,15 @@ use pyo3::types::PyBytes;
 
 use crate::corpus::Alphabet;
 use crate::errors::value_error;
-use crate::room::require;
+use crate::room::{Allowance, require};
 use crate::threads::Threads;
 
 /// An immutable, validated model.
 #[pyclass(frozen, module = "hmmfit._native")]
 pub struct Model(pub ModelFile);
+
+/// The copies of the parameters that building a model makes, with its tables.
+const COPIES: usize = 4;
 
 /// Parameters by key: the name, after the columns and a dot if the model has several emissions.
 type Arrays<'py> = Vec<(String, PyReadonlyArrayDyn<'py, f64>)>;
@@ -36,8 +39,6 @@ fn compact<'py>(py: Python<'py>, Parameter { shape, values, .. }: &Parameter) ->
 
 /// Puts `arrays` into the record, in place of those of the same names, and validates it.
 fn assemble(py: Python, mut record: Record, arrays: Arrays, threads: usize) -> PyResult<Model> {
-    /// The copies of the parameters that building a model makes, with its tables.
-    const COPIES: usize = 4;
     require("a model of this size", arrays.iter().map(|(_, array)| array.len()).sum(), COPIES * size_of::<f64>())?;
     let emissions = record.emissions.len();
     for (key, array) in arrays {
@@ -76,6 +77,7 @@ impl Model {
     #[new]
     #[pyo3(signature = (bytes, threads = 0))]
     fn new(py: Python, bytes: &[u8], threads: usize) -> PyResult<Self> {
+        require("a model of this size", bytes.len(), COPIES)?;
         Threads(threads).run(py, || ModelFile::from_bytes(bytes, &families()).map(Self))
     }
 
@@ -91,7 +93,10 @@ impl Model {
 
     #[staticmethod]
     fn load(py: Python, path: PathBuf) -> PyResult<Self> {
-        Threads(0).run(py, || Ok(ModelFile::load(&path, &families())))?.map(Self).map_err(|error| match &error {
+        let size = path.metadata().map_or(0, |file| file.len() as usize);
+        require("a model of this size", size, COPIES)?;
+        let load = || Allowance::for_job(size).map(|_allowance| ModelFile::load(&path, &families()));
+        Threads(0).run(py, load)?.map(Self).map_err(|error| match &error {
             ModelError::Read { cause, .. } => os_error(cause, &error),
             ModelError::Invalid { .. } => PyValueError::new_err(error.to_string()),
         })

@@ -105,12 +105,12 @@ static JOBS: AtomicUsize = AtomicUsize::new(0);
 pub struct Allowance(());
 
 impl Allowance {
-    /// For training on `bytes` of data and parameters. A small job needs none if there is ample room.
-    pub fn for_training(bytes: usize) -> Option<Self> {
+    /// For work on `bytes` of data and parameters. A small job needs none if there is ample room.
+    pub fn for_job(bytes: usize) -> hmm_core::Result<Option<Self>> {
         const SMALL_JOB: usize = MIB / 4;
         const AMPLE: usize = 256 * MIB;
         if bytes < SMALL_JOB && is_granted(AMPLE) {
-            return None;
+            return Ok(None);
         }
         // The budget covers the stores that exist already, which a refusal shows.
         let stored = match memory::check("everything", usize::MAX) {
@@ -120,7 +120,9 @@ impl Allowance {
         JOBS.fetch_add(1, Ordering::SeqCst);
         // As in the command, a quarter is left for what the engine does not count.
         memory::set_budget(Budget::new(stored + available() / 4 * 3));
-        Some(Self(()))
+        let allowance = Self(());
+        memory::check("getting started", MIB)?;
+        Ok(Some(allowance))
     }
 }
 

@@ -148,7 +148,7 @@ pub fn fit(
     let before = &model.0.provenance;
     let train = |observer: &Observer, remote: Option<&Elsewhere>| {
         let model = model.0.model.clone();
-        let _allowance = Allowance::for_training(model.bytes_in_use() + corpus.inner.bytes());
+        let _allowance = Allowance::for_job(model.bytes_in_use() + corpus.inner.bytes())?;
         let trainer = if start {
             Trainer::from_model(model)
         } else {
@@ -204,7 +204,7 @@ pub fn select(
 ) -> PyResult<(Vec<Candidate>, Vec<String>)> {
     require_model(&corpus.inner, Some(states.1), &groups)?;
     let (selection, exception) = corpus.threads.watch(py, options.show.as_ref(), |observer| {
-        let _allowance = Allowance::for_training(usize::MAX);
+        let _allowance = Allowance::for_job(usize::MAX)?;
         let selector = Selector {
             choices: groups.into_iter().map(choice).collect::<Result<_>>()?,
             criterion: match &criterion.0.to_lowercase()[..] {

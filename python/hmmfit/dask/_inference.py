@@ -50,12 +50,12 @@ def decode(
     with opened(data) as source:
         partitions = Partitions(connect(client), source, reading, whole=True)
         client, frame, states = partitions.client, partitions.frame, len(estimator.states_)
-        state_type = estimator._labelled(np.zeros(0, np.int64)).dtype.type
+        state_type = pd.Series(estimator._labelled(np.arange(states))).dtype
         added = {"state": state_type} | {f"p{state}": np.float64 for state in range(states if posteriors else 0)}
         taken = added.keys() & {*frame.columns}
         if taken:
             raise ValueError(f"the data already has a column {min(taken)}; rename or drop it")
-        meta = pd.DataFrame({name: np.empty(0, dtype) for name, dtype in ({POSITION: np.int64} | added).items()})
+        meta = pd.DataFrame({name: pd.Series(dtype=dtype) for name, dtype in ({POSITION: np.int64} | added).items()})
         grouping = Grouping(partitions)
         roles, parts = _whole_sequences(partitions, grouping)
         answers = each(client, functools.partial(_decode, copy.deepcopy(estimator), roles, meta), parts)
@@ -92,9 +92,9 @@ def _decode(estimator: HMM, roles: Roles, meta: pd.DataFrame, rows: pd.DataFrame
         columns = [rows[POSITION].to_numpy(np.int64), estimator.predict(data)]
         if len(columns) < meta.shape[1]:
             columns += [*estimator.predict_proba(data).T]
-    return pd.DataFrame(dict(zip(meta.columns, columns, strict=True)))
+    return pd.DataFrame(dict(zip(meta.columns, columns, strict=True))).astype(meta.dtypes)
 
 
 def _attach(partition: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
     answers = answers.sort_values(POSITION).drop(columns=POSITION)
-    return partition.assign(**{name: answers[name].to_numpy() for name in answers.columns})
+    return partition.assign(**{name: answers[name].array for name in answers.columns})
