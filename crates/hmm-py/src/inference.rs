@@ -40,7 +40,7 @@ impl Packed {
     fn require(&self, what: &str, per_row: usize) -> PyResult<()> {
         let corpus = self.inner.corpus();
         let results = corpus.observations() * per_row + corpus.sequences() * PER_SEQUENCE;
-        require(what, 1, results + self.model.bytes_in_use() + self.working_memory)
+        require(what, 1, results + self.working_memory)
     }
 }
 

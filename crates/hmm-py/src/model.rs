@@ -21,7 +21,7 @@ use crate::threads::Threads;
 pub struct Model(pub ModelFile);
 
 /// The copies of the parameters that building a model makes, with its tables.
-const COPIES: usize = 4;
+const COPIES: usize = 6;
 
 /// Parameters by key: the name, after the columns and a dot if the model has several emissions.
 type Arrays<'py> = Vec<(String, PyReadonlyArrayDyn<'py, f64>)>;

@@ -105,11 +105,10 @@ static JOBS: AtomicUsize = AtomicUsize::new(0);
 pub struct Allowance(());
 
 impl Allowance {
-    /// For work on `bytes` of data and parameters. A small job needs none if there is ample room.
+    /// For work on `bytes` of data and parameters. Measuring the room would show in a small job, so it gets none.
     pub fn for_job(bytes: usize) -> hmm_core::Result<Option<Self>> {
-        const SMALL_JOB: usize = MIB / 4;
-        const AMPLE: usize = 256 * MIB;
-        if bytes < SMALL_JOB && is_granted(AMPLE) {
+        const SMALL_JOB: usize = MIB / 2;
+        if bytes < SMALL_JOB {
             return Ok(None);
         }
         // The budget covers the stores that exist already, which a refusal shows.
