@@ -263,9 +263,16 @@ class HMM(Inference):
         return len(specs) == 1 and "=" not in specs[0] and _native.is_symbolic(specs[0])
 
     def _prepare(
-        self, table: Table, reading: Reading, labels: Any, weights: Any, given: dict[str, Floats], options: Options
+        self,
+        table: Table,
+        reading: Reading,
+        labels: Any,
+        weights: Any,
+        given: dict[str, Floats],
+        options: Options,
+        sample: Callable[[], Table] | None = None,
     ) -> tuple[Observations, Model]:
-        """Read training data, and settle the form of the model."""
+        """Read training data, and settle the form of the model. `sample` gives other rows to choose families on."""
         template = reading.model
         if template is not None:
             data = self._read_for(Compiled(template), table, reading)
@@ -274,6 +281,14 @@ class HMM(Inference):
             data, groups = self._read_afresh(table, reading, given)
             self._annotate(data, labels, weights)
             states = None if self.n_components is None else whole("n_components", self.n_components, 1)
+            if not all(families for _, families in groups):
+                judged = data
+                if sample is not None:
+                    judged = self._read(sample(), reading)
+                    self._annotate(judged, labels, weights)
+                with judged:
+                    groups, notes = _native.choose(judged.corpus, states, groups, options)
+                self._tell(notes, [])
             with data:
                 template = _native.template(data.corpus, states, groups, options)
         self._check_data(data)

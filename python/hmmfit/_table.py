@@ -1,6 +1,7 @@
 """Arrays, lists and data frames as tables whose cells the reader can ask for."""
 
 import itertools
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -103,10 +104,29 @@ def _of_frame(X: Any, lengths: Any) -> Table:
     return table
 
 
+def _of_series(X: Any, lengths: Any) -> Table | None:
+    """A pandas or polars column as a frame, unless it says no more than an array of its numbers would."""
+    is_polars = hasattr(X, "to_physical")
+    levels = index_levels(X) if hasattr(X, "iloc") else {}
+    is_numeric = X.dtype.is_numeric() if is_polars else X.dtype.kind in NUMERIC
+    if is_numeric and not levels:
+        return None
+    if not is_polars and not hasattr(X, "iloc"):
+        X = sys.modules["pandas"].Series(X)
+    table = Table(len(X), _lengths(lengths, X.shape), columns=[X, *levels.values()], strings="cells")
+    table.convert = of_polars if is_polars else of_pandas
+    table.titles = ["x0" if is_numeric else "symbol", *levels]
+    table.index = range(1, len(table.titles))
+    return table
+
+
 def tabulate(X: Data, lengths: Any, width: int | None) -> Table:
     """`width` is the number of observed columns, if it is known."""
     if is_frame(X):
         return _of_frame(X, lengths)
+    is_column = not isinstance(X, np.ndarray) and type(X).__name__ in ("Series", "Categorical")
+    if is_column and (table := _of_series(X, lengths)) is not None:
+        return table
     if isinstance(X, LISTS) and lengths is None and _holds_sequences(X, width):
         X, lengths = _join(X)
     matrix = _array(X)

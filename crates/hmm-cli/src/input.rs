@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use hmm_core::emission::Support;
-use hmm_core::{Column, Error, Model, Packed, Packing, Place, Shard, Unseen, Values};
+use hmm_core::{Column, Error, Model, Packed, Packing, Place, Shard, Unseen};
 use hmm_em::Fit;
 use hmm_io::data::{self, Dataset, ReadOptions, Request};
 use hmm_io::model::{ModelFile, Provenance};
@@ -118,29 +117,11 @@ pub fn model_file(fit: &Fit, options: &ReadOptions, dataset: &Dataset) -> ModelF
     ModelFile { provenance, ..fit.model.clone().into() }
 }
 
-/// Warns of whole numbers that no family was named for and that vary too little to be counts, whose variance is
-/// never below their mean.
-pub fn doubt_counts(specs: &[data::Spec], dataset: &Dataset, context: &Context) {
-    let unnamed =
-        specs.iter().zip(&dataset.groups).filter(|(spec, _)| spec.families.is_empty()).flat_map(|(_, names)| names);
-    for column in dataset.corpus.columns_named(&unnamed.cloned().collect::<Vec<_>>()).unwrap_or_default() {
-        let Values::Numbers(numbers) = column.values() else { continue };
-        let present = || numbers.values().iter().filter(|x| !x.is_nan());
-        if Support::Counts.holds(numbers.facts()) && numbers.facts().min >= 5.0 {
-            let mean = present().sum::<f64>() / present().count() as f64;
-            if present().map(|x| (x - mean).powi(2)).sum::<f64>() < 0.5 * present().sum::<f64>() {
-                let name = column.name();
-                context.console.warn(&[format!("column {name} varies far less than counts do; if it holds rounded measurements, pass --family gaussian")]);
-            }
-        }
-    }
-}
-
 pub fn warn_of_unseen(count: usize, context: &Context) {
     if count > 0 {
-        context
-            .console
-            .warn(&[format!("{count} unseen symbol(s), which the model has never met, were treated as missing")]);
+        context.console.warn(&[format!(
+            "{count} unseen symbol(s) or zero(s), which the model has never met, were treated as missing"
+        )]);
     }
 }
 
@@ -161,6 +142,10 @@ pub fn explain(error: Error, source: impl Fn(Place) -> String) -> anyhow::Error 
              for such symbols, or pass --unseen missing to skip them",
             source(place),
             if column == Column::SYMBOL { String::new() } else { format!(", column {column}") },
+        ),
+        Error::UnseenZero { place, column } => anyhow!(
+            "{}, column {column}: the model has never seen a 0, and gives it no probability; pass --unseen missing to skip zeros",
+            source(place),
         ),
         Error::Impossible(place) => anyhow!(
             "{} ({place}): this observation is impossible under the model, which gives the sequence probability 0; \

@@ -53,6 +53,14 @@ pub enum Error {
         /// The symbol.
         symbol: String,
     },
+    /// A 0 under a family of positive amounts that was fitted to data without any.
+    #[error("{place}, column {column}: the model has never seen a 0, and gives it no probability")]
+    UnseenZero {
+        /// The first 0.
+        place: Place,
+        /// The column's name.
+        column: String,
+    },
     /// No path of states can produce the sequence up to this step.
     #[error("{0}: the sequence is impossible under the model (its probability is 0 from this step on)")]
     Impossible(Place),
@@ -90,7 +98,11 @@ impl Error {
     /// The error with its place, if it has one, translated from a part of a corpus to the whole.
     #[must_use]
     pub fn moved(mut self, translate: impl FnOnce(Place) -> Place) -> Self {
-        if let Self::Value { place, .. } | Self::UnseenSymbol { place, .. } | Self::Impossible(place) = &mut self {
+        if let Self::Value { place, .. }
+        | Self::UnseenSymbol { place, .. }
+        | Self::UnseenZero { place, .. }
+        | Self::Impossible(place) = &mut self
+        {
             *place = translate(*place);
         }
         self

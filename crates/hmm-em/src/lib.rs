@@ -22,6 +22,7 @@
 
 mod accelerate;
 mod checkpoint;
+mod choose;
 mod classes;
 mod climb;
 mod diagnose;
@@ -45,6 +46,7 @@ mod summary;
 mod template;
 mod trainer;
 
+pub use choose::{Chooser, Chosen, Verdict};
 pub use classes::ClassFit;
 pub use diagnose::Warning;
 pub use expectations::Expectations;

@@ -18,26 +18,18 @@ pub struct Group {
     pub family: Arc<dyn Family>,
 }
 
-impl Group {
-    /// Groups columns by the kind of their values, each under the first of `families` that suits them.
-    pub fn by_values(corpus: &Corpus, columns: &[String], families: &Families) -> Result<Vec<Self>> {
-        let columns = corpus.columns_named(columns)?;
-        let first = |mut choice: Choice| Self { columns: choice.columns, family: choice.families.swap_remove(0) };
-        Ok(by_kind(&columns, families)?.into_iter().map(first).collect())
-    }
-}
-
-/// The columns of counts, of amounts with exact zeros, of other numbers and of symbols, each with the families that
-/// suit them.
+/// The columns of indicators, of counts, of amounts with exact zeros, of other numbers and of symbols, each with the
+/// families that suit them.
 pub(crate) fn by_kind(columns: &[&Column], families: &Families) -> Result<Vec<Choice>> {
     let kind = |column: &Column| match column.facts() {
         None => Support::Symbols,
+        Some(facts) if Support::Binary.holds(facts) => Support::Binary,
         Some(facts) if Support::Counts.holds(facts) => Support::Counts,
         Some(facts) if facts.min == 0.0 => Support::NonNegative,
         Some(_) => Support::Reals,
     };
     let mut choices = Vec::new();
-    for wanted in [Support::Counts, Support::NonNegative, Support::Reals, Support::Symbols] {
+    for wanted in [Support::Binary, Support::Counts, Support::NonNegative, Support::Reals, Support::Symbols] {
         let alike: Vec<_> = columns.iter().copied().filter(|column| kind(column) == wanted).collect();
         if !alike.is_empty() {
             let (columns, families): (Vec<_>, _) =
@@ -77,9 +69,11 @@ pub(crate) fn blank(states: Option<usize>, groups: &[Group], corpus: &Corpus, se
             corpus.columns_named(columns)?
         };
         columns.iter().try_for_each(|column| family.support().check(family.name(), corpus, column))?;
-        for columns in columns.chunks(if family.support() == Support::Symbols { 1 } else { columns.len().max(1) }) {
+        for columns in columns.chunks(if family.is_for_one_column() { 1 } else { columns.len().max(1) }) {
             let mut schema = Schema::numbers(columns.iter().map(|column| column.name()));
-            if let Values::Symbols(symbols) = columns[0].values() {
+            if family.support() == Support::Symbols
+                && let Values::Symbols(symbols) = columns[0].to_symbols()?.values()
+            {
                 schema.symbols = alphabet(symbols, settings);
             }
             schema.shapes(family.as_ref(), states)?;

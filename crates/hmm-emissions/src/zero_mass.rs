@@ -4,7 +4,7 @@
 
 use std::marker::PhantomData;
 
-use hmm_core::emission::{Moments, NEGLIGIBLE, Support};
+use hmm_core::emission::{Moments, NEGLIGIBLE, Support, ZERO_PROBABILITIES};
 use hmm_core::vector::*;
 use hmm_core::{Domain, Random};
 use rand::RngExt;
@@ -23,7 +23,7 @@ impl<U: Univariate> Univariate for WithZeros<U> {
     const ABOUT: &'static str = U::ABOUT;
     const SUPPORT: Support = Support::NonNegative;
     const PARAMETERS: &'static [(&'static str, Domain)] =
-        &[U::PARAMETERS[0], U::PARAMETERS[1], ("zero_probabilities", Domain::Probability)];
+        &[U::PARAMETERS[0], U::PARAMETERS[1], (ZERO_PROBABILITIES, Domain::Probability)];
     const OPTIONAL: usize = 1;
     const FEATURES: usize = 2;
     /// `U`'s, and then the weights of the positive values and of the zeros.

@@ -23,6 +23,11 @@ pub fn value_error(error: Error) -> PyErr {
     match error {
         Error::Corpus(cause) => placed(cause, None, None, None),
         Error::Value { place, column, cause } => placed(cause, None, Some(column), Some(place)),
+        Error::UnseenZero { place, column } => {
+            let cause =
+                "the model has never seen a 0, and gives it no probability; set unseen=\"missing\" to skip zeros";
+            placed(cause.into(), None, Some(column), Some(place))
+        }
         Error::UnseenSymbol { place, column, symbol } => {
             let cause = format!(
                 "the model has never seen the symbol {symbol:?}; fit with min_count=2 so that it has an <unk> for \

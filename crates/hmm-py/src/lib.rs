@@ -34,7 +34,7 @@ mod _native {
     #[pymodule_export]
     use crate::table::{Dataset, match_array, plan, read};
     #[pymodule_export]
-    use crate::training::{fit, select, template};
+    use crate::training::{choose, fit, select, template};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

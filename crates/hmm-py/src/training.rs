@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use hmm_core::emission::Prior;
 use hmm_core::{Error, Result};
-use hmm_em::{Choice, Criterion, Observer, Progress, Remote, Selector, Settings, Stop, Topology, Trainer};
+use hmm_em::{Choice, Chooser, Criterion, Observer, Progress, Remote, Selector, Settings, Stop, Topology, Trainer};
 use hmm_emissions::families;
 use hmm_io::model::{ModelFile, Provenance};
 use pyo3::exceptions::PyBaseException;
@@ -103,7 +103,26 @@ fn choice((columns, specs): Group) -> Result<Choice> {
     Ok(Choice { columns, families: specs.iter().map(|spec| families().find(spec)).collect::<Result<_>>()? })
 }
 
-/// A model of the right form for the corpus, with placeholder values.
+/// The groups with one family each, and what won those that had none.
+#[pyfunction]
+pub fn choose(
+    py: Python,
+    corpus: &Corpus,
+    states: Option<usize>,
+    groups: Vec<Group>,
+    options: Options,
+) -> PyResult<(Vec<Group>, Vec<String>)> {
+    let (chosen, exception) = corpus.threads.watch(py, None, |observer| {
+        let choices = groups.into_iter().map(choice).collect::<Result<Vec<_>>>()?;
+        let chooser = Chooser { settings: options.settings()?, ..Chooser::new(states, families()) };
+        chooser.choose_observed(&corpus.inner, None, &choices, observer)
+    })?;
+    exception.map_or(Ok(()), Err)?;
+    let groups = chosen.groups.into_iter().map(|group| (group.columns, vec![group.family.spec()]));
+    Ok((groups.collect(), chosen.verdicts.iter().map(|verdict| format!("chose {verdict}")).collect()))
+}
+
+/// A model of the right form for the corpus, with placeholder values. Each group has one family.
 #[pyfunction]
 pub fn template(
     py: Python,
@@ -113,19 +132,9 @@ pub fn template(
     options: Options,
 ) -> PyResult<Model> {
     corpus.threads.run(py, || {
-        let mut settled = Vec::new();
-        for group in groups {
-            let Choice { columns, families: offered } = choice(group)?;
-            match &offered[..] {
-                [] => settled.extend(hmm_em::Group::by_values(&corpus.inner, &columns, &families())?),
-                [family] => settled.push(hmm_em::Group { columns, family: family.clone() }),
-                _ => {
-                    let cause = "two families are given for the same columns; write COLUMNS=NAME for each, or compare them with hmmfit.select";
-                    return Err(Error::Settings(cause.into()));
-                }
-            }
-        }
-        Ok(Model(Trainer::mixed(states, settled).with(options.settings()?).template(&corpus.inner)?.into()))
+        let choices = groups.into_iter().map(choice).collect::<Result<Vec<_>>>()?;
+        let chosen = Chooser::new(states, families()).choose(&corpus.inner, &choices)?;
+        Ok(Model(Trainer::mixed(states, chosen.groups).with(options.settings()?).template(&corpus.inner)?.into()))
     })
 }
 
@@ -218,11 +227,11 @@ pub fn select(
     for candidate in &selection.candidates {
         let (family, states) = (candidate.family.clone(), candidate.states);
         match &candidate.outcome {
-            Ok(hmm_em::Fitted { fit, icl, held_out }) => candidates.push(Candidate {
+            Ok(fitted @ hmm_em::Fitted { fit, icl, held_out, .. }) => candidates.push(Candidate {
                 family,
                 states,
-                aic: fit.aic(),
-                bic: fit.bic(),
+                aic: fitted.value(Criterion::Aic),
+                bic: fitted.value(Criterion::Bic),
                 icl: *icl,
                 held_out: *held_out,
                 distance: selection.distance(candidate),

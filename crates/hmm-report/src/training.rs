@@ -98,7 +98,11 @@ pub fn comparison(selection: &Selection) -> (Vec<String>, Vec<Vec<String>>) {
             fit.parameters.to_string(),
         ];
         cells.extend(
-            [fit.aic(), fit.bic(), fitted.icl].into_iter().chain(fitted.held_out).map(|value| format!("{value:.2}")),
+            [Criterion::Aic, Criterion::Bic, Criterion::Icl]
+                .map(|criterion| fitted.value(criterion))
+                .into_iter()
+                .chain(fitted.held_out)
+                .map(|value| format!("{value:.2}")),
         );
         cells.push(selection.distance(candidate).map_or("-".into(), |distance| format!("{distance:.2}")));
         cells.push(match fit.stop {

@@ -99,11 +99,15 @@ class Cluster:
     def _draw_pilot(self, model: Model, options: Options) -> Sequences:
         rows = max(PILOT_ROWS, PILOT_ROWS_PER_PARAMETER * model.free_parameters)
         rows = min(rows, most := MOST_PILOT_VALUES // len(Compiled(model).columns))
-        share = rows / sum(self.sizes)
         # Unless a sequence may start in any state and reach any other, its middle cannot pass for a start.
         zeros = any(key in CHAIN and not values.all() for key, values in model.arrays())
-        whole = share >= 1 or options.topology != "ergodic" or zeros
-        draw = functools.partial(pilot, share, most if whole else rows // PILOT_STRETCHES, not whole, options.seed)
+        return self.draw(rows, options.topology != "ergodic" or zeros, most, options.seed)
+
+    def draw(self, rows: int, keeps_starts: bool, longest: int, seed: int) -> Sequences:
+        """About so many rows. If it `keeps_starts`, they are the first `longest` steps of some sequences."""
+        share = rows / sum(self.sizes)
+        whole = share >= 1 or keeps_starts
+        draw = functools.partial(pilot, share, longest if whole else rows // PILOT_STRETCHES, not whole, seed)
         return Sequences.join(self.client.gather(each(self.client, draw, self.data, range(len(self.data)))))
 
     def _pack(self, model: Model, options: Options) -> None:

@@ -17,6 +17,7 @@ from .._estimator import HMM, Columns, Self
 from .._native import Model
 from .._reading import Keywords, Reading, read
 from .._training import Options
+from .._table import Table
 from ._cluster import Cluster
 from ._files import Source, opened
 from ._grouping import Grouping
@@ -29,6 +30,8 @@ from ._tasks import connect, each, reduce, seats, spread
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+CHOOSING_ROWS = 100_000
+"""The rows that the client sees to choose families, of which it fits a part."""
 SHARD_BYTES = 2**27
 """The most of the data that a shard should hold, since packing takes several times as much for a moment."""
 
@@ -68,14 +71,13 @@ def fit(
         parts, remember = _distribute(estimator, Partitions(client, source, reading), count)
         select = functools.partial(witnesses, options.min_count)
         shown = reduce(client, functools.partial(_survey, select), parts, select)
-        template = remember(_template(estimator, shown, reading, given, options))
-
         if weights is not None:
             parts = each(client, _counted, parts)
         rows, sizes = zip(*client.gather(each(client, _size, parts)), strict=True)
         parts = [part for part, own in zip(parts, rows, strict=True) if own]
         cluster = Cluster(client, estimator, parts, [own for own in rows if own])
         del parts
+        template = remember(_template(estimator, shown, cluster, reading, given, options))
         outcome = estimator._train(template, cluster.fit, math.fsum(sizes), given, options)
     estimator._finish(outcome, options, reading)
     return estimator
@@ -98,8 +100,17 @@ def _distribute(
     return sequences, read(table_of(roles, first_row), roles.reading, threads(estimator.n_jobs)).remembered_by
 
 
-def _template(estimator: HMM, shown: Sequences, reading: Reading, given: dict[str, Floats], options: Options) -> Model:
-    """The form of the model, as the estimator settles it on the witnesses."""
+def _template(
+    estimator: HMM, shown: Sequences, cluster: Cluster, reading: Reading, given: dict[str, Floats], options: Options
+) -> Model:
+    """The form of the model, as the estimator settles it on the witnesses. Families are chosen on a sample as well."""
+
+    def sample() -> Table:
+        stretches = cluster.draw(CHOOSING_ROWS, options.topology != "ergodic", CHOOSING_ROWS, options.seed)
+        # Unless the sample is all the data, the witnesses add the extremes and the rare values that it may lack.
+        is_whole = len(stretches.frame) == sum(cluster.sizes)
+        return (stretches if is_whole else Sequences.join([stretches, shown])).table()
+
     with shown.named():
         if reading.model is not None:
             estimator._check_data(shown.read(estimator))
@@ -108,7 +119,7 @@ def _template(estimator: HMM, shown: Sequences, reading: Reading, given: dict[st
         # Under a given grid the reader does not look for outliers, which all extremes would seem to be here.
         grid = _native.grid([], Reading())
         plain = Reading(labels=labels, weights=weights, families=reading.families, columns=reading.columns, grid=grid)
-        return estimator._prepare(shown.table(), plain, labels, weights, given, options)[1]
+        return estimator._prepare(shown.table(), plain, labels, weights, given, options, sample)[1]
 
 
 def _survey(select: Callable[[Sequence[Sequences]], Sequences], data: Sequences) -> Sequences:

@@ -9,6 +9,9 @@ from .._base import Array, Integers
 from .._estimator import COUNTED_STEPS
 from ._sequences import LABEL, WEIGHT, Sequences
 
+SHOWN_NUMBERS = 101
+"""One more than the most distinct numbers that may turn out to be categories."""
+
 
 def witnesses(min_count: int, parts: Sequence[Sequences]) -> Sequences:
     """Rows that show all that the form of a model depends on, so that the estimator settles it as on all the data.
@@ -25,7 +28,7 @@ def witnesses(min_count: int, parts: Sequence[Sequences]) -> Sequences:
             rows.append(_first(frame[name].array.codes, min_count))
         else:
             values = frame[name].to_numpy()
-            rows.append(_extremes(values))
+            rows += [_extremes(values), _first(values, min_count, SHOWN_NUMBERS)]
             with np.errstate(all="ignore"):
                 total += values
     # A multinomial model remembers whether all rows have one total.
@@ -38,9 +41,11 @@ def witnesses(min_count: int, parts: Sequence[Sequences]) -> Sequences:
     return data.take(np.unique(np.concatenate(rows)))
 
 
-def _first(values: Array, times: int) -> Integers:
-    """The first rows with each value."""
-    codes = pd.Series(values)
+def _first(values: Array, times: int, distinct: int | None = None) -> Integers:
+    """The first rows with each value, or with each of the first so many `distinct` ones."""
+    codes = pd.Series(pd.factorize(values)[0])
+    if distinct is not None:
+        codes = codes[codes < distinct]
     rows: Integers = codes.groupby(codes).head(times).index.to_numpy(np.int64)
     return rows
 

@@ -99,7 +99,6 @@ impl Select {
         if self.report.is_some() {
             report::reserve(*self.states.end(), &dataset.corpus)?;
         }
-        input::doubt_counts(&specs, &dataset, context);
         let choice =
             |(spec, columns): (Spec, &Vec<String>)| Choice { columns: columns.clone(), families: spec.families };
         let selector = Selector {
@@ -188,8 +187,8 @@ fn describe(selection: &Selection, dataset: &Dataset) -> Value {
             "states": candidate.states,
             "log_likelihood": fit.log_likelihood,
             "parameters": fit.parameters,
-            "aic": fit.aic(),
-            "bic": fit.bic(),
+            "aic": fitted.value(Criterion::Aic),
+            "bic": fitted.value(Criterion::Bic),
             "icl": fitted.icl,
             "held_out_log_likelihood": fitted.held_out.map(number),
             "distance": selection.distance(candidate),

@@ -1,12 +1,14 @@
 //! `hmm train`
 
 use std::io::{self, Write};
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
+use hmm_core::emission::Support;
 use hmm_core::{Symbols, Unseen};
-use hmm_em::{ClassFit, Fit, Group, Settings, Stop, Trainer};
+use hmm_em::{Choice, Chooser, Chosen, ClassFit, Fit, Group, Settings, Stop, Trainer, Verdict};
 use hmm_io::data::{Dataset, ReadOptions, Spec, listed};
 use hmm_io::model::ModelFile;
 use hmm_io::model::classes::ClassDirectory;
@@ -21,6 +23,9 @@ use crate::input::{self, locate};
 use crate::tables::table;
 use crate::{Context, usage};
 
+/// The most columns whose choice of family gets a line.
+const SHOWN_VERDICTS: usize = 12;
+
 /// Learn a model from sequences
 #[derive(Args)]
 #[command(after_help = "\
@@ -34,7 +39,7 @@ pub struct Train {
     /// Number of hidden states
     #[arg(long, short = 'n', value_name = "N", required_unless_present_any = ["init", "labels"], value_parser = clap::value_parser!(u64).range(1..))]
     states: Option<u64>,
-    /// Emission family, as [COLUMNS=]NAME[:OPTIONS]; repeat it for other columns [default: chosen by the values]
+    /// Emission family, as [COLUMNS=]NAME[:OPTIONS]; repeat it for other columns [default: chosen by fit]
     #[arg(long, value_name = "SPEC")]
     family: Vec<String>,
     /// Start from this model. Zeros in its start and transition probabilities stay zeros
@@ -58,6 +63,15 @@ pub struct Train {
     data: DataArgs,
 }
 
+/// The data, and a trainer for it.
+struct Prepared {
+    trainer: Trainer,
+    options: ReadOptions,
+    dataset: Dataset,
+    /// The families that were chosen by fit.
+    verdicts: Vec<Verdict>,
+}
+
 impl Train {
     pub fn run(self, context: &Context) -> Result<()> {
         let labels_file = self.labels.as_ref().map(PathBuf::from);
@@ -67,13 +81,17 @@ impl Train {
         self.check_resumable()?;
         let other_files = self.data.data.iter().chain(&self.output).chain(&self.init).chain(&labels_file);
         self.training.check_checkpoint(other_files, context)?;
-        let (trainer, options, dataset) = self.prepare(context)?;
+        let Prepared { trainer, options, dataset, verdicts } = self.prepare(context)?;
         let settings = Settings {
             freeze: self.freeze.clone(),
             unseen: self.data.unseen_or(Unseen::Refuse),
             ..self.training.settings(context.seed)
         };
         if let (Some(classes), Some(directory)) = (&dataset.classes, &self.output) {
+            verdicts
+                .iter()
+                .take(SHOWN_VERDICTS)
+                .for_each(|verdict| context.console.note(format_args!("chose {verdict}")));
             return self.train_classes(&trainer.with(settings), classes, directory, &options, &dataset, context);
         }
         if self.output.is_none() {
@@ -88,10 +106,12 @@ impl Train {
         destination.as_ref().map(|destination| destination.save(&file)).transpose()?;
         context.console.warn(&fit.warnings);
         if context.json {
-            print_line(describe(&fit, dataset.corpus.sequences(), dataset.corpus.recorded()))?;
+            let mut description = describe(&fit, dataset.corpus.sequences(), dataset.corpus.recorded());
+            description["chosen"] = verdicts.iter().map(describe_verdict).collect();
+            print_line(description)?;
         } else {
             summary.print(context, |out| {
-                summarise(&fit, self.training.tolerance, out)?;
+                summarise(&fit, &verdicts, self.training.tolerance, out)?;
                 match &destination {
                     Some(destination) => writeln!(out, "Saved           {}", destination.name()),
                     None => writeln!(out).and_then(|()| show::describe(&file.model, show::TOP, out)),
@@ -195,7 +215,7 @@ impl Train {
     }
 
     /// Reads the data in the way that the starting model or the family specs call for.
-    fn prepare(&self, context: &Context) -> Result<(Trainer, ReadOptions, Dataset)> {
+    fn prepare(&self, context: &Context) -> Result<Prepared> {
         let states = self.states.map(|states| usize::try_from(states).unwrap_or(usize::MAX));
         states.map(hmm_core::Model::chain_shapes).transpose()?;
         let specs = Spec::parse_all(&self.family, self.data.columns.as_deref(), &context.families)?;
@@ -223,26 +243,30 @@ impl Train {
             // The new model must remember the columns that it was really fitted to.
             let columns = init.model.columns_in(&dataset.corpus)?;
             let names: Vec<_> = columns.iter().map(|column| column.name().to_owned()).collect();
-            return Ok((Trainer::from_model(init.model.with_columns(&names)?), options, dataset));
+            let trainer = Trainer::from_model(init.model.with_columns(&names)?);
+            return Ok(Prepared { trainer, options, dataset, verdicts: Vec::new() });
         }
-        input::doubt_counts(&specs, &dataset, context);
-        let mut groups = Vec::new();
-        for (spec, columns) in specs.iter().zip(&dataset.groups) {
-            if let Some(family) = spec.families.first() {
-                groups.push(Group { columns: columns.clone(), family: family.clone() });
-                continue;
-            }
-            for group in Group::by_values(&dataset.corpus, columns, &context.families)? {
-                if group.family.support() != hmm_core::emission::Support::Symbols {
-                    let (family, columns) = (group.family.spec(), listed(&group.columns));
-                    context.console.note(format_args!(
-                        "modelling {columns} as {family}; --family chooses, and `hmm select` compares"
-                    ));
-                }
-                groups.push(group);
-            }
+        let choice =
+            |(spec, columns): (Spec, &Vec<String>)| Choice { columns: columns.clone(), families: spec.families };
+        let choices: Vec<Choice> = specs.into_iter().zip(&dataset.groups).map(choice).collect();
+        let chooser = Chooser {
+            settings: self.training.settings(context.seed),
+            ..Chooser::new(states, context.families.clone())
+        };
+        let chosen = chooser
+            .choose_observed(&dataset.corpus, dataset.classes.as_ref(), &choices, &|_| ControlFlow::Continue(()));
+        let Chosen { groups, verdicts } = chosen.map_err(|error| locate(error, &dataset))?;
+        let is_named = |group: &&Group| {
+            choices.iter().any(|choice| !choice.families.is_empty() && choice.columns == group.columns)
+        };
+        for group in groups.iter().filter(|group| !is_named(group) && group.family.support() != Support::Symbols) {
+            let columns = listed(&group.columns);
+            let family = group.family.spec();
+            context
+                .console
+                .note(format_args!("modelling {columns} as {family}; --family chooses, and `hmm select` compares"));
         }
-        Ok((Trainer::mixed(states, groups), options, dataset))
+        Ok(Prepared { trainer: Trainer::mixed(states, groups), options, dataset, verdicts })
     }
 
     fn check_agreement(&self, init: &ModelFile, states: Option<usize>, specs: &[Spec]) -> Result<()> {
@@ -285,7 +309,11 @@ pub fn describe(fit: &Fit, sequences: usize, observations: usize) -> Value {
     })
 }
 
-fn summarise(fit: &Fit, tolerance: f64, out: &mut dyn Write) -> io::Result<()> {
+fn describe_verdict(verdict: &Verdict) -> Value {
+    json!({"column": verdict.column, "family": verdict.family, "rival": verdict.rival, "margin": number(verdict.margin)})
+}
+
+fn summarise(fit: &Fit, verdicts: &[Verdict], tolerance: f64, out: &mut dyn Write) -> io::Result<()> {
     let (updates, states) = (fit.iterations(), fit.model.states());
     let last_gain = fit
         .trace
@@ -300,6 +328,12 @@ fn summarise(fit: &Fit, tolerance: f64, out: &mut dyn Write) -> io::Result<()> {
     };
     let spec = crate::console::printable(&fit.model.spec());
     writeln!(out, "Model           {states} state(s), {spec}, {} free parameters", fit.parameters)?;
+    for verdict in verdicts.iter().take(SHOWN_VERDICTS) {
+        writeln!(out, "Chosen          {}", crate::console::printable(&verdict.to_string()))?;
+    }
+    if verdicts.len() > SHOWN_VERDICTS {
+        writeln!(out, "Chosen          for {} more columns, which --json lists", verdicts.len() - SHOWN_VERDICTS)?;
+    }
     writeln!(
         out,
         "Log-likelihood  {:.5} ({:.5} per observation)",

@@ -1,5 +1,6 @@
 //! Sequences of observations, stored column by column.
 
+mod categories;
 mod codes;
 mod column;
 mod holes;

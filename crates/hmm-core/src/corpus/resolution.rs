@@ -1,5 +1,7 @@
 //! The step to which a column's numbers were rounded.
 
+use std::ops::Range;
+
 use super::Column;
 
 /// The most values that are looked at.
@@ -19,22 +21,30 @@ struct Inexact {
 impl Column {
     /// Its distinct numbers in rising order, from at most 4,096 evenly spread rows.
     pub fn sampled_values(&self) -> Vec<f64> {
-        // An odd stride does not fall in step with data that alternates.
-        let stride = self.len().div_ceil(SAMPLE) | 1;
-        let mut values: Vec<f64> = (0..self.len()).step_by(stride).map(|row| self.number(row)).collect();
-        values.retain(|value| !value.is_nan());
+        let mut values = self.sample();
         values.sort_unstable_by(f64::total_cmp);
         values.dedup();
         values
     }
 
-    /// The largest step that divides all differences between its [sampled values](Self::sampled_values).
+    fn sample(&self) -> Vec<f64> {
+        // An odd stride does not fall in step with data that alternates.
+        let stride = self.len().div_ceil(SAMPLE) | 1;
+        (0..self.len()).step_by(stride).map(|row| self.number(row)).filter(|value| !value.is_nan()).collect()
+    }
+
+    /// The largest step that divides all differences between its [sampled values](Self::sampled_values), or the
+    /// size of a tick if they are the returns of a price that moves in ticks.
     /// `None` for symbols, for numbers that were not rounded, and for under five distinct values.
     pub fn resolution(&self) -> Option<f64> {
         let facts = self.facts()?;
         let values = self.sampled_values();
         if values.len() < FEWEST_DISTINCT {
             return None;
+        }
+        if let Some(tick) = (!facts.whole && facts.min < 0.0 && facts.max > 0.0).then(|| tick(&self.sample())).flatten()
+        {
+            return Some(tick);
         }
         let epsilon = if facts.whole {
             0.0
@@ -51,6 +61,18 @@ impl Column {
         // Six digits make 0.1 of 0.10000000000000142, whichever rows were seen.
         if facts.whole { Some(step.value) } else { format!("{:.5e}", step.value).parse().ok() }
     }
+}
+
+/// A tick's return changes with the price, so such returns have no common step. But many are 0, and the sizes of the
+/// others cluster from the least up, and again from twice that, with few in between.
+fn tick(values: &[f64]) -> Option<f64> {
+    const FEWEST_TICKS: usize = 20;
+    const FEWEST_DOUBLE_TICKS: usize = 3;
+    let least = values.iter().map(|value| value.abs()).filter(|&size| size > 0.0).reduce(f64::min)?;
+    let count = |ticks: Range<f64>| values.iter().filter(|value| ticks.contains(&(value.abs() / least))).count();
+    let single = count(1.0..1.6);
+    let is_clustered = single >= FEWEST_TICKS && FEWEST_TICKS * count(1.6..1.95) <= single;
+    (is_clustered && count(0.0..1.0) >= FEWEST_TICKS && count(1.95..3.0) >= FEWEST_DOUBLE_TICKS).then_some(least)
 }
 
 /// Euclid's algorithm, which gives up when the errors have grown too large.

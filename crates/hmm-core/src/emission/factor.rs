@@ -41,8 +41,8 @@ impl Schema {
         if states == 0 {
             return Err(Error::Model("a model needs at least 1 state".into()));
         }
-        if self.columns.is_empty() || symbolic && self.columns.len() > 1 {
-            let wanted = if symbolic { "exactly" } else { "at least" };
+        if self.columns.is_empty() || family.is_for_one_column() && self.columns.len() > 1 {
+            let wanted = if family.is_for_one_column() { "exactly" } else { "at least" };
             return Err(Error::Model(format!("a {name} emission needs {wanted} one column")));
         }
         if symbolic == self.symbols.is_empty() {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::zeros::{ZEROS, with_zeros};
 use super::{Family, Support};
 use crate::{Column, Error, Facts, Result};
 
@@ -29,7 +30,10 @@ impl Families {
         let name = words.next().unwrap_or_default();
         let named = self.iter().find(|family| family.name() == name || family.alias() == Some(name));
         let family = named.ok_or_else(|| self.unknown(name))?;
-        words.filter(|option| !option.is_empty()).try_fold(family.clone(), |family, option| family.with_option(option))
+        let apply = |family: Arc<dyn Family>, option| {
+            if option == ZEROS { with_zeros(family) } else { family.with_option(option) }
+        };
+        words.filter(|option| !option.is_empty()).try_fold(family.clone(), apply)
     }
 
     /// The families worth trying on columns of one kind, in the list's order. Their likelihoods are comparable:

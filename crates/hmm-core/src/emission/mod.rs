@@ -8,6 +8,7 @@ mod factor;
 mod families;
 mod support;
 mod update;
+mod zeros;
 
 use std::fmt::Debug;
 use std::ops::Range;
@@ -18,6 +19,7 @@ pub use factor::{Factor, Schema};
 pub use families::Families;
 pub use support::{Support, wrapped};
 pub use update::{Collapse, Estimator, NEGLIGIBLE, Prior, Update, possible};
+pub use zeros::{ZERO_PROBABILITIES, with_zeros};
 
 use crate::vector::{Lanes, Level, Tile, TileMut, WIDTH};
 use crate::{Error, Facts, Parameter, Random, Result, Shape};
@@ -83,6 +85,16 @@ pub trait Family: Debug + Send + Sync {
 
     /// The values that it describes.
     fn support(&self) -> Support;
+
+    /// Whether it gives exactly 0 a probability of its own, in a parameter named [`ZERO_PROBABILITIES`].
+    fn has_zero_mass(&self) -> bool {
+        self.support() == Support::NonNegative
+    }
+
+    /// Whether each column must be a factor of its own.
+    fn is_for_one_column(&self) -> bool {
+        self.support() == Support::Symbols
+    }
 
     /// Its options, as keys and values of a model file.
     fn options(&self) -> Vec<(&'static str, String)> {

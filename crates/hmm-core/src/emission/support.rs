@@ -62,6 +62,7 @@ impl Support {
         match (column.values(), self) {
             (Values::Symbols(_), Self::Symbols) => Ok(()),
             (Values::Symbols(_), _) => mismatch("symbols", "numbers"),
+            (Values::Numbers(numbers), Self::Symbols) if numbers.facts().whole => Ok(()),
             (Values::Numbers(_), Self::Symbols) => mismatch("numbers", "symbols"),
             (Values::Numbers(numbers), _) if self.holds(numbers.facts()) => Ok(()),
             (Values::Numbers(_), _) => {

@@ -9,12 +9,13 @@ use super::LANES;
 use super::layout::{Batch, Layout};
 use super::source::{Source, Unpacked};
 use super::stored::{self, Stored};
-use crate::emission::{Block, Factor, Schema};
+use crate::emission::{Block, Factor, Schema, Support, ZERO_PROBABILITIES};
 use crate::store::Window;
 use crate::vector::{Buffer, Level};
-use crate::{Column, Corpus, Error, Facts, Model, Result, Store, Symbols, Values, markov};
+use crate::{Column, Corpus, Error, Facts, Model, Parameter, Result, Store, Symbols, Values, markov};
 
-/// What to do with a symbol outside the model's alphabet, when the model has no `<unk>`.
+/// What to do with a symbol outside the model's alphabet, when the model has no `<unk>`, and with a 0 under a family
+/// of positive amounts that was fitted to none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Unseen {
     /// Fail with [`Error::UnseenSymbol`].
@@ -211,8 +212,13 @@ fn bind(
 ) -> Result<Source> {
     let family = factor.family();
     let mut facts = Facts::NONE;
-    for column in &columns {
+    for (index, column) in columns.iter_mut().enumerate() {
         family.support().check(family.name(), corpus, column)?;
+        if family.support() == Support::Symbols {
+            *column = column.to_symbols()?;
+        } else if column.facts().is_some_and(|facts| facts.min == 0.0) && has_never_seen_zero(factor, index) {
+            *column = without_zeros(column, corpus, unseen, count)?;
+        }
         facts = facts.join(column.facts().unwrap_or(Facts::NONE));
     }
     let Values::Symbols(symbols) = columns[0].values() else {
@@ -228,6 +234,24 @@ fn bind(
             symbols.counts().iter().zip(&recode).skip(1).filter(|pair| *pair.1 == 0).map(|pair| pair.0).sum::<usize>();
     }
     Ok(Source::Symbols { column: columns.swap_remove(0), recode })
+}
+
+/// Whether a column's mass at 0 was left out of the model, as it is for data without zeros.
+fn has_never_seen_zero(factor: &Factor, column: usize) -> bool {
+    let is_mass = |parameter: &&Parameter| parameter.shape.name == ZERO_PROBABILITIES && parameter.shape.optional;
+    let masses = factor.parameters().iter().find(is_mass);
+    masses.is_some_and(|masses| (0..factor.states()).all(|state| masses.of_state(state)[column] == 0.0))
+}
+
+/// Treats the zeros of a column as unseen symbols are.
+fn without_zeros(column: &Column, corpus: &Corpus, unseen: Unseen, count: &mut usize) -> Result<Column> {
+    if unseen == Unseen::Refuse {
+        let row = column.as_numbers().position(|value| value == 0.0).unwrap_or(0);
+        return Err(Error::UnseenZero { place: corpus.place(row), column: column.name().into() });
+    }
+    *count += column.as_numbers().filter(|&value| value == 0.0).count();
+    let values = column.as_numbers().map(|value| if value == 0.0 { f64::NAN } else { value });
+    Ok(Column::stored_numbers(column.name(), Store::collect(values)?))
 }
 
 fn bind_labels(model: &Model, corpus: &Corpus, labels: &Symbols) -> Result<Source> {

@@ -76,6 +76,9 @@ impl Forecast<'_> {
         if matches!(support, Support::Binary | Support::Counts | Support::NonNegative) && reached(0.0) {
             return 0.0;
         }
+        if self.factor(factor).family().has_zero_mass() && reached(0.0) && !reached(-f64::MIN_POSITIVE) {
+            return 0.0;
+        }
         let outwards = |sign: f64| {
             let mut points = (0..500).map(|doubling| centre + sign * centre.abs().max(1e-9) * 4_f64.powi(doubling - 2));
             points.find(|&x| !x.is_finite() || reached(x) == (sign > 0.0)).unwrap_or(centre)

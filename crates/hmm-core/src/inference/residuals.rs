@@ -69,6 +69,7 @@ impl Observed<'_> {
             };
             match support {
                 _ if x == 0.0 && (support.is_discrete() || support == Support::NonNegative) => [0.0, up_to(x)],
+                _ if x == 0.0 && self.factor.family().has_zero_mass() => [up_to(-f64::MIN_POSITIVE), up_to(x)],
                 _ if support.is_discrete() => [up_to(x - 1.0), up_to(x)],
                 _ => [up_to(x); 2],
             }

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use hmm_core::{Corpus, Packed, Packing, Result, Unseen};
 
 use crate::Fit;
+use crate::choose::MARGIN;
 
 /// A difference in a criterion below this is weak evidence.
 const NEAR_TIE: f64 = 2.0;
@@ -43,22 +44,30 @@ pub struct Fitted {
     pub icl: f64,
     /// The log-likelihood of each fold under a fit to the others, summed, if that was the criterion.
     pub held_out: Option<f64>,
+    /// What the criteria add to the log-likelihood, to put it on the scale of the first family's.
+    pub offset: f64,
 }
 
 impl Fitted {
-    pub(super) fn new(fit: Fit, corpus: &Corpus, held_out: Option<f64>) -> Result<Self> {
+    pub(super) fn new(fit: Fit, corpus: &Corpus, held_out: Option<f64>, offset: f64) -> Result<Self> {
         let packed = Packed::new(&fit.model, corpus, Packing { unseen: Unseen::Missing, ..Packing::default() })?;
         let completed = packed.viterbi_log_probability(&fit.model)?;
-        Ok(Self { icl: fit.bic() + 2.0 * fit.replication * (fit.log_likelihood - completed), fit, held_out })
+        Ok(Self {
+            icl: fit.bic() + 2.0 * fit.replication * (fit.log_likelihood - completed - offset),
+            fit,
+            held_out,
+            offset,
+        })
     }
 
     /// Its value under a criterion.
     pub fn value(&self, criterion: Criterion) -> f64 {
+        let adjustment = -2.0 * self.fit.replication * self.offset;
         match criterion {
-            Criterion::Bic => self.fit.bic(),
-            Criterion::Aic => self.fit.aic(),
+            Criterion::Bic => self.fit.bic() + adjustment,
+            Criterion::Aic => self.fit.aic() + adjustment,
             Criterion::Icl => self.icl,
-            Criterion::CrossValidation(_) => self.held_out.map_or(f64::NAN, |held_out| -2.0 * held_out),
+            Criterion::CrossValidation(_) => self.held_out.map_or(f64::NAN, |held_out| -2.0 * (held_out + self.offset)),
         }
     }
 }
@@ -84,7 +93,7 @@ impl Candidate {
 /// Ranked candidates.
 #[derive(Clone, Debug)]
 pub struct Selection {
-    /// Sound fits from the best down, then degenerate ones, then failures.
+    /// The winner, the other sound fits from the best down, then degenerate ones, then failures.
     pub candidates: Vec<Candidate>,
     /// What they are ranked by.
     pub criterion: Criterion,
@@ -101,6 +110,22 @@ impl Selection {
         };
         candidates.sort_by(|a, b| key(a).0.cmp(&key(b).0).then(key(a).1.total_cmp(&key(b).1)));
         Self { candidates, criterion, notes: Vec::new(), interrupted: false }
+    }
+
+    /// Puts the best fit of the default family first, unless the winner leads it by the margin. Says so if it does.
+    pub(super) fn defend(&mut self, default: &str) -> Option<String> {
+        let position = self
+            .candidates
+            .iter()
+            .position(|candidate| candidate.family == default)
+            .filter(|&position| position > 0)?;
+        let lead = self.distance(&self.candidates[position]).filter(|&lead| lead < MARGIN)?;
+        let note = format!(
+            "{default} stays, since {} leads by only {lead:.2}, and it takes {MARGIN}",
+            self.candidates[0].family
+        );
+        self.candidates[..=position].rotate_right(1);
+        Some(note)
     }
 
     /// Held-out scores of fits that were cut short would rank the candidates by how far each had got.
@@ -144,7 +169,7 @@ impl Selection {
             }
         }
         for rival in &self.candidates[1..] {
-            if let Some(distance) = self.distance(rival).filter(|&distance| distance < NEAR_TIE) {
+            if let Some(distance) = self.distance(rival).filter(|distance| (0.0..NEAR_TIE).contains(distance)) {
                 let (family, states, criterion) = (&rival.family, rival.states, self.criterion);
                 remarks.push(format!("the winner is nearly tied with {family} with {states} state(s): {criterion} differs by only {distance:.2}"));
             }

@@ -1,7 +1,7 @@
 //! Which families may be ranked against each other: only those whose likelihoods measure the same thing.
 
 use hmm_core::emission::{Families, Support};
-use hmm_core::{Column, Corpus, Error, Result, Values};
+use hmm_core::{Column, Corpus, Error, Result};
 use itertools::Itertools;
 
 use super::Choice;
@@ -9,26 +9,22 @@ use crate::Group;
 use crate::template::by_kind;
 
 /// What a likelihood is the probability, or the density, of.
-fn measure(support: Support, has_zeros: bool) -> &'static str {
+fn measure(support: Support, are_whole: bool) -> &'static str {
     match support {
-        Support::Symbols | Support::Binary | Support::Counts => "a probability mass",
         Support::Shares => "a probability mass given each row's total",
-        Support::NonNegative if has_zeros => "a density with a probability mass at the data's exact zeros",
+        _ if support.is_discrete() || are_whole => "a probability",
         _ => "a density",
     }
 }
 
 fn check(choice: &Choice, columns: &[&Column]) -> Result<()> {
-    let has_zeros = columns
-        .iter()
-        .any(|column| matches!(column.values(), Values::Numbers(numbers) if numbers.values().chunks().any(|chunk| chunk.contains(&0.0))));
+    let are_whole = columns.iter().all(|column| column.facts().is_some_and(|facts| facts.whole));
     let measures: Vec<_> =
-        choice.families.iter().map(|family| (family.spec(), measure(family.support(), has_zeros))).collect();
+        choice.families.iter().map(|family| (family.spec(), measure(family.support(), are_whole))).collect();
     match measures.iter().find(|other| other.1 != measures[0].1) {
         None => Ok(()),
         Some((other, its)) => Err(Error::Settings(format!(
-            "{} and {other} cannot be ranked against each other: the one's likelihood is {}, and the other's is {its}, \
-             so their order would depend on the units",
+            "{} and {other} cannot be ranked against each other: the one's likelihood is {}, and the other's is {its}",
             measures[0].0, measures[0].1,
         ))),
     }
@@ -41,12 +37,8 @@ pub(super) fn combinations(
     families: &Families,
     most: usize,
 ) -> Result<Vec<Vec<Group>>> {
-    let everything = [Choice {
-        columns: corpus.columns().iter().map(|column| column.name().into()).collect(),
-        families: Vec::new(),
-    }];
     let mut settled = Vec::new();
-    for choice in if choices.is_empty() { &everything } else { choices } {
+    for choice in choices {
         let columns = corpus.columns_named(&choice.columns)?;
         if choice.families.is_empty() {
             settled.extend(by_kind(&columns, families)?);

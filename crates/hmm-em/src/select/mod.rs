@@ -3,6 +3,7 @@
 mod candidate;
 mod comparable;
 mod folds;
+mod forms;
 
 use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use hmm_core::emission::{Families, Family};
 use hmm_core::{Corpus, Error, Model, Result, memory};
 
 use self::folds::Folds;
+use self::forms::Form;
 use crate::checkpoint::{Identity, Step, resumable};
 use crate::trainer::Observer;
 use crate::{Fit, Group, Progress, Settings, Stop, Trainer, footprint};
@@ -81,12 +83,6 @@ impl Selector {
             return Err(Error::Settings("the range of states must run upwards from at least 1".into()));
         }
         Model::chain_shapes(*self.states.end())?;
-        let forms = comparable::combinations(
-            corpus,
-            &self.choices,
-            &self.families,
-            MOST_CANDIDATES / self.states.clone().count(),
-        )?;
         let folds = match self.criterion {
             Criterion::CrossValidation(_)
                 if self.settings.topology != crate::Topology::Ergodic && corpus.sequences() == 1 =>
@@ -103,11 +99,12 @@ impl Selector {
             let verdict = observer(Progress { searching: true, ..progress });
             verdict.map_break(|()| interrupted.store(true, Ordering::Relaxed))
         };
+        let forms = self.forms(corpus, observer)?;
         let template = |groups: &Vec<Group>, states| {
             Trainer::mixed(Some(states), groups.clone()).with(self.settings.clone()).template(corpus)
         };
         let (mut bytes_to_keep, mut bytes_to_fit) = (0, 0);
-        for largest in forms.iter().filter_map(|groups| template(groups, *self.states.end()).ok()) {
+        for largest in forms.iter().filter_map(|form| template(&form.groups, *self.states.end()).ok()) {
             // Sizes grow at least in proportion to the states.
             bytes_to_keep += footprint::kept(&largest) * self.states.clone().sum::<usize>() / largest.states();
             bytes_to_fit = footprint::fit(&largest).max(bytes_to_fit);
@@ -116,10 +113,11 @@ impl Selector {
         let job = Job { corpus, folds: folds.as_ref(), observer, bytes_to_fit };
 
         let select = |step: &Step| {
-            let of_form = |groups: &Vec<Group>| {
-                let (family, templates) =
-                    (comparable::name(groups), self.states.clone().map(|states| template(groups, states)));
-                self.candidates(&family, &templates.collect::<Vec<_>>(), &job, &step.part(&family))
+            let of_form = |form: &Form| {
+                let states =
+                    self.states.clone().take(form.is_eligible.iter().rposition(|&is| is).map_or(0, |last| last + 1));
+                let templates: Vec<_> = states.map(|states| template(&form.groups, states)).collect();
+                self.candidates(form, &templates, &job, &step.part(&form.name))
             };
             let candidates = memory::map_within(&forms, job.bytes_to_fit, of_form).concat();
             let selection = Selection::ranked(candidates, self.criterion);
@@ -132,7 +130,7 @@ impl Selector {
             selection.check().map(|()| selection)
         };
         let identity = || {
-            let names: Vec<_> = forms.iter().map(|groups| comparable::name(groups)).collect();
+            let names: Vec<_> = forms.iter().map(|form| form.name.clone()).collect();
             Ok(Identity::new("select", corpus, &self.settings)
                 .with("states", format_args!("{}..{}", self.states.start(), self.states.end()))
                 .with("family", names.join("; "))
@@ -144,7 +142,18 @@ impl Selector {
             Criterion::CrossValidation(_) => folds.describe(),
             other => format!("cross-validation was interrupted, so the ranks are by {other}"),
         });
-        selection.notes = method.chain(selection.remarks(&self.states)).collect();
+        let mut notes: Vec<String> = method.collect();
+        if let Some(default) = forms.iter().find(|form| form.is_incumbent) {
+            notes.extend(selection.defend(&default.name));
+        }
+        if forms.iter().any(|form| form.offset != 0.0) {
+            notes.push(format!(
+                "the criteria weigh densities by the data's resolution, to compare them with {}",
+                forms[0].name
+            ));
+        }
+        notes.extend(selection.remarks(&self.states));
+        selection.notes = notes;
         Ok(selection)
     }
 
@@ -157,17 +166,17 @@ impl Selector {
     }
 
     /// One combination of families at every state count.
-    fn candidates(&self, family: &str, templates: &[Result<Model>], job: &Job, step: &Step) -> Vec<Candidate> {
+    fn candidates(&self, form: &Form, templates: &[Result<Model>], job: &Job, step: &Step) -> Vec<Candidate> {
         let fits = self.ladder(templates, job.corpus, &step.part("whole"), job.observer);
         let of_fold = |fold: usize, part: &Corpus| self.ladder(templates, part, &step.part(fold), job.observer);
         let held_out = job.folds.map(|folds| folds.score(job.bytes_to_fit, of_fold));
         let candidate = |(index, fit): (usize, Result<Fit>)| {
             let held_out =
                 held_out.as_ref().map(|scores| scores.as_ref().map_err(Clone::clone)?[index].clone()).transpose();
-            let outcome = fit.and_then(|fit| Fitted::new(fit, job.corpus, held_out?));
-            Candidate { family: family.into(), states: self.states.start() + index, outcome }
+            let outcome = fit.and_then(|fit| Fitted::new(fit, job.corpus, held_out?, form.offset));
+            Candidate { family: form.name.clone(), states: self.states.start() + index, outcome }
         };
-        fits.into_iter().enumerate().map(candidate).collect()
+        fits.into_iter().enumerate().filter(|&(index, _)| form.is_eligible[index]).map(candidate).collect()
     }
 
     /// Fits the templates in turn, each also starting from the fit before it with one state split in two.
@@ -205,7 +214,7 @@ impl Selector {
             let step = step.part(&candidate.family).part(candidate.states);
             let refined = Trainer::resume(&fitted.fit, &self.settings, corpus, &step, observer);
             Candidate {
-                outcome: refined.and_then(|fit| Fitted::new(fit, corpus, fitted.held_out)),
+                outcome: refined.and_then(|fit| Fitted::new(fit, corpus, fitted.held_out, fitted.offset)),
                 ..candidate.clone()
             }
         };

@@ -54,7 +54,11 @@ impl<'a> Proposer<'a> {
         };
         let part = part.as_ref().unwrap_or(whole);
         let names: Vec<_> = packed.columns().map(|column| column.name().to_owned()).collect();
-        let own = part.columns_named(&names)?.into_iter().cloned().collect();
+        let as_packed = |(own, packed): (&Column, &Column)| {
+            if packed.facts().is_none() { own.to_symbols() } else { Ok(own.clone()) }
+        };
+        let own =
+            part.columns_named(&names)?.into_iter().zip(packed.columns()).map(as_packed).collect::<Result<_>>()?;
         let corpus = Corpus::new(own, part.lengths())?;
         let numeric = packed.columns().filter(|column| column.facts().is_some()).count();
         let bytes_to_propose = corpus.observations() * (12 + 8 * numeric) + 256 * symbols;

@@ -35,13 +35,17 @@ pub fn is_number(text: &str) -> bool {
 #[derive(Clone, Debug, Default)]
 pub struct Missing {
     words: Vec<String>,
+    /// Each also as a float of 32 bits would hold it.
     numbers: Vec<f64>,
 }
 
 impl Missing {
     pub fn new(tokens: &[String]) -> Self {
         let numbers = tokens.iter().filter_map(|token| read(token.trim(), '.'));
-        Self { words: tokens.iter().map(|token| token.trim().to_owned()).collect(), numbers: numbers.collect() }
+        Self {
+            words: tokens.iter().map(|token| token.trim().to_owned()).collect(),
+            numbers: numbers.flat_map(|number| [number, f64::from(number as f32)]).collect(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {

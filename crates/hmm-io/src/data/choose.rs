@@ -49,7 +49,7 @@ pub fn locate(head: &mut Head, options: &ReadOptions, names: &[String]) -> Resul
             return Ok(only.to_vec());
         }
         if is_model && (names.len() == 1 || are_made_up(names)) && !names.iter().any(|name| head.has(name)) {
-            free.retain(|&column| !head.holds_dates(column));
+            free.retain(|&column| !head.holds_times(column));
             if free.len() == names.len() {
                 head.notes.push(format!("{} stands in for the model's {}", head.list(free.clone()), listed(names)));
                 return Ok(free);

@@ -100,7 +100,7 @@ impl Frame<'_> {
         head.index.clone_from(&self.index);
         head.sample = self.columns(&all, self.rows.min(SAMPLE_ROWS))?;
         if options.observed.is_empty() || options.observed.iter().any(|request| request.columns.is_empty()) {
-            let is_data = |&column: &usize| !self.index.contains(&column) && !head.holds_dates(column);
+            let is_data = |&column: &usize| !self.index.contains(&column) && !head.holds_times(column);
             head.customary = all.iter().copied().filter(is_data).collect();
         }
         if let Some(labels) = &options.labels {

@@ -218,6 +218,15 @@ impl Head {
         names.iter().any(|name| name.eq_ignore_ascii_case(&self.names[column]))
     }
 
+    fn is_named_for_time(&self, column: usize) -> bool {
+        self.is_named_one_of(column, &EPOCH_NAMES) || self.names[column].to_lowercase().contains("time")
+    }
+
+    /// Whether the column holds dates beyond doubt: by its type, its cells, or its name and its seconds since 1970.
+    pub fn holds_times(&self, column: usize) -> bool {
+        self.holds_dates(column) || self.is_named_for_time(column) && self.holds_epochs(column)
+    }
+
     /// Large amounts look like such times too, so it takes a name or a steady direction.
     fn holds_epochs(&self, column: usize) -> bool {
         const STEADY_ROWS: usize = 20;
@@ -228,7 +237,7 @@ impl Head {
         };
         let Some(times) = (0..typed.rows()).map(epoch).collect::<Option<Vec<_>>>() else { return false };
         let is_steady = times.len() >= STEADY_ROWS && (times.is_sorted() || times.iter().rev().is_sorted());
-        let is_named = self.is_named_one_of(column, &EPOCH_NAMES) || self.names[column].to_lowercase().contains("time");
+        let is_named = self.is_named_for_time(column);
         !times.is_empty() && (is_named || is_steady && !self.is_id(column) && times.first() != times.last())
     }
 

@@ -59,7 +59,7 @@ pub use options::{BlankLines, Format, Gaps, Kind, Layout, ReadOptions, Remembere
 pub use records::write_cell;
 pub use specs::Spec;
 pub use strings::Strings;
-pub use time::{Grid, Moment, Survey, Unit};
+pub use time::{Grid, Moment, Notation, Survey, Unit};
 pub use typed::{StringKind, TimeStyle, Typed};
 
 use error::Retry;

@@ -2,23 +2,26 @@
 
 use super::error::{Fault, Result};
 use super::steps::MAX_ADDED_STEPS;
-use super::time::{Grid, Moment, Reading};
+use super::time::{Form, Grid, Moment, Notation, Reading, are_many_ties};
 use super::timeline::{are_too_many, off_grid};
 use super::{Gaps, ReadOptions, Spacing};
 
+/// Repeated times are judged from this many rows on.
+const ENOUGH_ROWS: usize = 20;
 const READINGS: [Reading; 2] = [Reading::MonthFirst, Reading::DayFirst];
 
 /// What a sequence has done so far.
 pub struct Pace {
     previous: Moment,
     rows: usize,
+    ties: usize,
     /// Steps forward less steps back, under each reading of the dates; `None` once a reading has failed.
     balances: [Option<isize>; 2],
 }
 
 impl Default for Pace {
     fn default() -> Self {
-        Self { previous: Moment::UNKNOWN, rows: 0, balances: [Some(0); 2] }
+        Self { previous: Moment::UNKNOWN, rows: 0, ties: 0, balances: [Some(0); 2] }
     }
 }
 
@@ -50,8 +53,15 @@ impl Pace {
             return Ok(0);
         }
         let grid = grid(options).filter(|_| is_named);
-        if grid.as_ref().is_some_and(Grid::is_dated) {
-            time = time.as_date().unwrap_or(time);
+        match grid.as_ref().and_then(|grid| grid.notation) {
+            Some(Notation::MonthFirst) if time.form() == Form::EitherFirst && self.balances[0].is_some() => {
+                self.balances[1] = None
+            }
+            Some(Notation::DayFirst) if time.form() == Form::EitherFirst && self.balances[1].is_some() => {
+                self.balances[0] = None
+            }
+            Some(notation) => time = time.as_date(notation).unwrap_or(time),
+            None => {}
         }
         let previous = std::mem::replace(&mut self.previous, time);
         self.rows += 1;
@@ -66,11 +76,21 @@ impl Pace {
                 _ => {}
             }
         }
-        if self.balances.iter().flatten().max().is_some_and(|&kindest| kindest < 0) {
+        let is_forward = |(earlier, later): &(Moment, Moment)| earlier.ticks() <= later.ticks();
+        // A file would be sorted by a time that the model knows, so here no row may go back.
+        let is_strict = is_named && matches!(options.spacing, Spacing::Known(_)) && options.gaps != Some(Gaps::Ignore);
+        let goes_back = !gaps.is_empty() && !gaps.iter().any(is_forward);
+        if is_strict && goes_back || self.balances.iter().flatten().max().is_some_and(|&kindest| kindest < 0) {
             return Err("the dates run backwards; --time COLUMN sorts them, once all rows have arrived".into());
         }
+        self.ties += usize::from(time == previous);
+        if is_strict && self.rows >= ENOUGH_ROWS && are_many_ties(self.ties, self.rows) {
+            return Err(format!(
+                "{} of {} rows repeat a time; if each row is a step of its own, pass --gaps ignore",
+                self.ties, self.rows
+            ));
+        }
 
-        let is_forward = |(earlier, later): &(Moment, Moment)| earlier.ticks() <= later.ticks();
         let Some(grid) = grid.filter(|_| gaps.iter().any(is_forward)) else { return Ok(0) };
         let is_stated = options.gaps.is_some();
         let each = gaps

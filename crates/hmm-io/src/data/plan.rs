@@ -11,7 +11,7 @@ use super::cell::{Decimal, Flaw, Missing, composed, is_missing, missing_hint};
 use super::error::{Fault, Result, Retry, quoted};
 use super::head::Head;
 use super::schema::{Field, Role, Schema};
-use super::time::{Form, LastDay, Moment, Patterns};
+use super::time::{Form, LastDay, Moment, Notation, Patterns};
 use super::{BlankLines, Kind, Layout, ReadOptions, StringKind, Typed, Voice, choose, records};
 
 /// The cells of one row of a file. Those past its end are empty.
@@ -424,7 +424,8 @@ impl Plan {
             [column] => self.moment_in(row, column, &clock.patterns, last),
             _ if clock.patterns.is_stated() => clock.patterns.parse(&joined(), last),
             [date, time] => {
-                let date = self.moment_in(row, date, &clock.patterns, last).and_then(Moment::as_date);
+                let date =
+                    self.moment_in(row, date, &clock.patterns, last).and_then(|date| date.as_date(Notation::Digits));
                 let time = self.moment_in(row, time, &clock.patterns, last).filter(|time| time.form() == Form::Cyclic);
                 date.filter(|date| date.form() != Form::Cyclic).zip(time).map(|(date, time)| date.plus(time))
             }

@@ -37,7 +37,7 @@ pub fn check(
     match symbols::doubt(symbols) {
         None => Ok(()),
         Some(Doubt::Numbers(Some(row))) => Err(origin.locate_cell(row, column.name()).fault(format!(
-            "{} is not a number, though most of the column is; {}, and {categorical}",
+            "{} is not a plain number, though the column seems to hold numbers; {}, and {categorical}",
             quoted(symbols.get(row).unwrap_or_default()),
             missing_hint(voice),
         ))),

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use hmm_core::Result;
 use hmm_core::emission::{Families, Family, Support};
-use hmm_core::{Error, Result};
 use itertools::Itertools;
 
 use super::{Kind, Request};
@@ -47,12 +47,9 @@ impl Spec {
 
     /// How to read its columns.
     pub fn request(&self) -> Result<Request> {
-        let kind = self.families.first().map_or(Kind::Auto, |family| Kind::of(family.as_ref()));
-        if self.families.iter().any(|family| Kind::of(family.as_ref()) != kind) {
-            return Err(Error::Settings(
-                "a column is read either as symbols or as numbers, so a probability mass over the one cannot be ranked against a likelihood of the other".into(),
-            ));
-        }
+        // Whole numbers can still become symbols, so numbers serve families of both kinds.
+        let kinds = self.families.iter().map(|family| Kind::of(family.as_ref()));
+        let kind = kinds.reduce(|first, next| if first == next { first } else { Kind::Numbers }).unwrap_or(Kind::Auto);
         Ok(Request { columns: self.columns.clone(), kind })
     }
 }

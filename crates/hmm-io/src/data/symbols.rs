@@ -96,6 +96,17 @@ pub enum Doubt {
     Distinct(usize, usize),
 }
 
+/// Whether it is an amount such as `3 kr`, `3.1M` or `USD 3`. Codes such as `12A` and `J45.9` are not.
+fn has_unit(symbol: &str) -> bool {
+    const CURRENCY_LETTERS: usize = 3;
+    let before_unit = symbol.trim_end_matches(|c: char| c.is_alphabetic() || "°/".contains(c));
+    let is_currency = |code: &str| code.len() == CURRENCY_LETTERS && code.bytes().all(|byte| byte.is_ascii_uppercase());
+    match symbol.split_once(' ') {
+        Some((code, amount)) if is_currency(code) => is_number(amount),
+        _ => before_unit.contains([' ', '.', ',']) && is_number(before_unit.trim_end()),
+    }
+}
+
 /// Looks over symbols that nobody has declared to be symbols.
 pub fn doubt(symbols: &Symbols) -> Option<Doubt> {
     let alphabet = symbols.alphabet();
@@ -103,11 +114,13 @@ pub fn doubt(symbols: &Symbols) -> Option<Doubt> {
         return None;
     }
     let counts = &symbols.counts()[1..];
-    let could_be_number = |symbol: &String| symbol.contains(|c: char| c.is_ascii_digit()) && is_number(symbol);
+    let could_be_number =
+        |symbol: &String| symbol.contains(|c: char| c.is_ascii_digit()) && (is_number(symbol) || has_unit(symbol));
     let are_numbers: Vec<bool> = alphabet.iter().map(could_be_number).collect();
     let cells: usize = counts.iter().sum();
     let numbers: usize = counts.iter().zip(&are_numbers).filter(|pair| *pair.1).map(|pair| pair.0).sum();
     if 2 * numbers > cells {
+        let are_numbers: Vec<bool> = alphabet.iter().map(|symbol| is_number(symbol)).collect();
         return Some(Doubt::Numbers(
             symbols.codes().iter().position(|code| code > 0 && !are_numbers[code as usize - 1]),
         ));

@@ -8,7 +8,7 @@ use super::origin::Origin;
 use super::rearrange::Order;
 use super::steps::{HOLES_PER_ROW, MAX_ADDED_STEPS, Placement, Steps};
 use super::time::order::{self, Direction, Forms};
-use super::time::{Form, Grid, Moment, Reading, Survey};
+use super::time::{Form, Grid, Moment, Notation, Reading, Survey};
 use super::{Gaps, ReadOptions, Spacing, Voice};
 
 /// Data for a fitted model may be a few rows, so it may always have this many holes.
@@ -85,15 +85,22 @@ impl Timeline<'_> {
             let other = times.iter().position(|time| time.is_known() && is_number(time) != is_number(times.get(0)));
             return Err(self.refuse(other.unwrap_or(0), "some times are dates and some are numbers"));
         }
-        let times = self.numbers_as_dates(times, forms)?;
+        let (times, notation) = self.numbers_as_dates(times, forms)?;
         let pattern = voice.option("time-format");
         let mut timed = Timed::default();
-        let sorted = match *forms.readings() {
-            [Reading::MonthFirst] => self.sort(times)?,
-            [reading] => self.sort(read(&times, reading)?)?,
+        let readings = match (forms.readings(), self.known_notation()) {
+            ([_, _], Some(Notation::MonthFirst)) => &[Reading::MonthFirst],
+            ([_, _], Some(Notation::DayFirst)) => &[Reading::DayFirst],
+            (readings, _) => readings,
+        };
+        let sorted = match *readings {
+            [Reading::MonthFirst] => {
+                self.sort(times, notation.or(forms.has(Form::MonthFirst).then_some(Notation::MonthFirst)))?
+            }
+            [reading] => self.sort(read(&times, reading)?, Some(Notation::DayFirst))?,
             [_, other] => {
-                let day_first = self.sort(read(&times, other)?)?;
-                let month_first = self.sort(times)?;
+                let day_first = self.sort(read(&times, other)?, None)?;
+                let month_first = self.sort(times, None)?;
                 if day_first.order != month_first.order {
                     let cause = format!(
                         "the dates' order depends on whether the day or the month is first; {pattern} says which"
@@ -125,21 +132,32 @@ impl Timeline<'_> {
         Ok(timed)
     }
 
-    /// Numbers such as 20240131, or seconds since 1970, have weekends and months as dates do.
-    fn numbers_as_dates(&self, times: Store<Moment>, forms: Forms) -> Result<Store<Moment>> {
-        let stays_numeric = matches!(&self.options.spacing, Spacing::Known(grid) if !grid.is_dated());
-        if !forms.are_all(Form::Number) || stays_numeric || !times.iter().all(|time| time.as_date().is_some()) {
-            return Ok(times);
-        }
-        Ok(Store::collect(times.iter().filter_map(Moment::as_date))?)
+    fn known_notation(&self) -> Option<Notation> {
+        let Spacing::Known(grid) = &self.options.spacing else { return None };
+        grid.notation
     }
 
-    fn sort(&self, mut times: Store<Moment>) -> Result<Sorted> {
+    /// Numbers such as 20240131, or seconds since 1970, have weekends and months as dates do.
+    fn numbers_as_dates(&self, times: Store<Moment>, forms: Forms) -> Result<(Store<Moment>, Option<Notation>)> {
+        let stays_numeric = matches!(&self.options.spacing, Spacing::Known(grid) if !grid.is_dated());
+        if !forms.are_all(Form::Number) || stays_numeric {
+            return Ok((times, None));
+        }
+        let mut notations = self.known_notation().into_iter().chain([Notation::Digits, Notation::Epoch]);
+        match notations.find(|&notation| times.iter().all(|time| time.as_date(notation).is_some())) {
+            Some(notation) => {
+                Ok((Store::collect(times.iter().filter_map(|time| time.as_date(notation)))?, Some(notation)))
+            }
+            None => Ok((times, None)),
+        }
+    }
+
+    fn sort(&self, mut times: Store<Moment>, notation: Option<Notation>) -> Result<Sorted> {
         let voice = self.options.voice;
         let direction = Direction::of(&times, self.lengths)?;
         if let Some(row) = direction.first_wrapped {
             let cause = format!(
-                "the time starts again, like a clock without its date or a date without its year; name both columns, as in {}",
+                "the time starts again, like a clock without its date, or a date without its year or century; write it in full, or name two columns as in {}",
                 voice.setting("time", "date,clock")
             );
             return Err(self.refuse(row, cause));
@@ -161,7 +179,8 @@ impl Timeline<'_> {
         if is_only_order || self.options.gaps == Some(Gaps::Ignore) {
             return Ok(Sorted { times, order, survey: Survey::default(), grid: None, holes: Ok(0) });
         }
-        let survey = Survey::of(&times, self.lengths);
+        let mut survey = Survey::of(&times, self.lengths);
+        survey.notation = notation;
         let grid = match &self.options.spacing {
             Spacing::Known(grid) if !is_stated => grid.clone(),
             Spacing::Known(grid) if grid.is_regular() => grid.always_open(),
@@ -255,7 +274,7 @@ impl Timeline<'_> {
             readings.push(read(&times, Reading::DayFirst)?);
         }
         if forms.readings().contains(&Reading::MonthFirst) {
-            readings.push(self.numbers_as_dates(times, forms)?);
+            readings.push(self.numbers_as_dates(times, forms)?.0);
         }
         let directions = readings.iter().map(|times| Direction::of(times, self.lengths));
         let directions = directions.collect::<hmm_core::Result<Vec<_>>>()?;

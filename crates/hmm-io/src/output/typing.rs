@@ -1,6 +1,6 @@
 //! The type in which a column of cells is stored. A column falls back to text rather than lose anything.
 
-use crate::data::cell::{Decimal, is_missing, is_placeholder};
+use crate::data::cell::{Decimal, boolean, is_missing, is_placeholder};
 
 /// Above this, a double cannot hold every whole number.
 const LARGEST_EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
@@ -60,7 +60,7 @@ impl Survey {
         }
         self.all_integers = self.all_integers && is_integer(cell);
         match self.declared {
-            ColumnType::Number => self.marks.retain(|mark| mark.parse(cell).is_ok()),
+            ColumnType::Number => self.marks.retain(|mark| mark.parse(cell).is_ok() && boolean(cell).is_none()),
             ColumnType::Unknown => self.marks.retain(|_| cell.parse().is_ok_and(|value| !is_id(cell, value))),
             _ => self.marks.retain(|_| cell.parse::<f64>().is_ok()),
         }

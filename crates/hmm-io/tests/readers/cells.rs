@@ -40,9 +40,10 @@ fn stated_cells_are_missing() {
 fn symbols_that_look_like_measurements_or_ids_are_refused() {
     let counts = || (0..30).map(|count| count.to_string());
     let with_text = column(counts().chain(["<5".to_owned()]));
-    refuses("t.csv", &with_text, "", "line 32, column x: \"<5\" is not a number");
+    refuses("t.csv", &with_text, "", "line 32, column x: \"<5\" is not a plain number");
     assert_eq!(alphabet(&read("t.csv", &with_text, "symbols=x")).len(), 31);
     assert_eq!(alphabet(&read("t.csv", column(counts().take(19).chain(["<5".to_owned()])), "")).len(), 20);
+    refuses("t.csv", column((0..100).map(|row| format!("{}.5 kr", row % 30))), "auto=x", "line 2, column x");
     let weights = |rows| column((0..rows).map(|row| format!("{row}kg")));
     refuses("t.csv", weights(50), "auto=x", "50 of its 50 cells differ");
     assert_eq!(alphabet(&read("t.csv", weights(49), "auto=x")).len(), 49);
@@ -55,6 +56,7 @@ fn further_rows_of_the_header_are_skipped() {
     gives("t.csv", "date,x\n,-\n2024-01-01,1.5\n2024-01-02,2\n", "", "1.5 2");
     assert_eq!(read("t.csv", "About,Values\nDate,x\n2024-01-01,1.5\n2024-01-02,2\n", "").groups, [["x"]]);
     gives("t.csv", "x\n[m/s]\n1.5\n2\n", "", "1.5 2");
+    gives("t.csv", "TOA5,mast,2317\nday,n,x\nTS,RN,m/s\n2024-01-01,1,1.5\n2024-01-02,2,2\n", "auto=x", "1.5 2");
     let tickers = "Price,Close,Close\nTicker,A,B\nDate,,\n2024-01-02,1,2\n2024-01-01,3,4\n";
     let mut wanted = options("time=Date");
     wanted.observed.push(Request { columns: "Close B".into(), kind: Kind::Auto });

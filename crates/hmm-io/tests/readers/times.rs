@@ -180,3 +180,46 @@ fn dates_that_nobody_named_are_watched() {
     refuses("t.csv", table([1_700_000_120, 1_700_000_060, 1_700_000_000]), "", "the dates run backwards");
     gives("t.csv", "cap,x\n1700000120,1\n1700000060,2\n", "numbers=x", "1 2");
 }
+
+#[test]
+fn calendar_codes_have_no_invented_holes() {
+    let hours = || date(2024, 1, 1).at(0, 0, 0, 0).series(1.hour()).take(200);
+    assert_eq!(holes(hours().filter(|time| time.day() != 3).map(|time| time.strftime("%Y%m%d%H")), ""), 24);
+    assert_eq!(holes(date(2023, 12, 1).series(1.day()).take(90).map(|day| day.strftime("%Y%j")), ""), 0);
+    assert_eq!(holes((202_301..=202_352).chain(202_401..202_430), ""), 0);
+    assert_eq!(holes(session(date(2024, 1, 2)).map(|time| time.strftime("%H%M")), ""), 0);
+    let months =
+        date(1960, 1, 15).series(1.month()).take(200).map(|day| format!("{}/15/{}", day.month(), day.year() % 100));
+    refuses("t.csv", table(months), "time=t", "century");
+}
+
+#[test]
+fn only_whole_days_are_holidays() {
+    let hours = || trading_days(40).flat_map(|day| day.at(0, 0, 0, 0).series(1.hour()).take(24));
+    let outage = date(2024, 1, 19).at(4, 0, 0, 0)..date(2024, 1, 22).at(10, 0, 0, 0);
+    assert_eq!(holes(hours().filter(|time| !outage.contains(time)), ""), 30);
+}
+
+#[test]
+fn a_model_knows_its_notation_and_allows_for_summer_time() {
+    let steps = |training: String, later: String| {
+        let spacing = Spacing::Known(read("t.csv", training, "time=t").grid.unwrap());
+        let folder = Folder::new();
+        data::read(&[folder.write("t.csv", later)], &ReadOptions { spacing, ..options("time=t") })
+            .unwrap()
+            .corpus
+            .observations()
+    };
+    let days = date(2020, 1, 1).series(1.day()).take(20).map(|day| day.strftime("%d/%m/%Y"));
+    assert_eq!(steps(table(days), table(["01/02/2020", "01/03/2020"])), 30);
+    let bars = |days: std::ops::Range<usize>| {
+        table(
+            trading_days(days.end)
+                .skip(days.start)
+                .flat_map(session)
+                .map(|time| time + hours_behind(time.date()).hours()),
+        )
+    };
+    assert_eq!(steps(bars(0..20), bars(100..130)), 30 * 13);
+    assert_eq!(steps(bars(100..130), bars(0..20)), 20 * 13);
+}

@@ -169,9 +169,10 @@ fn find_header(rows: &[Record], options: &ReadOptions) -> Option<usize> {
     let is_wordy = |&index: &usize| !rows[index].cells.iter().any(|cell| is_value(cell));
     let passes = |test: fn(&Record, &[Record]) -> bool| move |&index: &usize| test(&rows[index], &rows[index + 1..]);
 
+    let has_values = || rows.last().is_some_and(|last| last.cells.iter().any(|cell| is_value(cell)));
     let could_head = |&index: &usize| match index.checked_sub(1) {
         Some(above) if index > first_full.unwrap_or(0) => {
-            follows_gap(&index) || is_wordy(&above) && rows[index].cells.len() > 1
+            follows_gap(&index) || (is_wordy(&above) || is_wordy(&index) && has_values()) && rows[index].cells.len() > 1
         }
         _ => true,
     };

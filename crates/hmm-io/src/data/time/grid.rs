@@ -48,6 +48,20 @@ impl Unit {
     }
 }
 
+/// How times were written, where another reading is possible.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Notation {
+    /// `01/31/2024`
+    MonthFirst,
+    /// `31/01/2024`
+    DayFirst,
+    /// `20240131`
+    Digits,
+    /// Seconds since 1970, or fractions of them.
+    Epoch,
+}
+
 /// What training decided about the times of its data. Later data is read by it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -61,6 +75,8 @@ pub struct Grid {
     pub closed: Vec<[u32; 2]>,
     /// If whole days may be absent without being holes, as holidays are, the steps in a working day; otherwise 0.
     pub working_day: u64,
+    /// How the times were written, if that could be read in another way.
+    pub notation: Option<Notation>,
 }
 
 impl Grid {
@@ -75,7 +91,7 @@ impl Grid {
 
     /// The grid on which every absent step is a hole.
     pub(crate) fn always_open(&self) -> Self {
-        Self { step: self.step, unit: self.unit, ..Self::default() }
+        Self { step: self.step, unit: self.unit, notation: self.notation, ..Self::default() }
     }
 
     pub(super) fn length(&self) -> f64 {
@@ -101,11 +117,34 @@ impl Grid {
         if !has_unit || !rounds && !self.divides(gap) {
             return None;
         }
-        // The holes lie from the end of the earlier row's step to the later row.
-        let step_end = earlier.plus(Moment::since_epoch(self.length() as i64, 1));
-        let closed = self.closed_before(later) - self.closed_before(step_end);
-        let holes = ((gap - closed as f64) / self.length() - 1.0).round() as u64;
-        Some(holes.checked_rem(self.working_day).unwrap_or(holes) as usize)
+        if self.closed.is_empty() {
+            return Some((gap / self.length() - 1.0).round() as usize);
+        }
+        if self.working_day == 1 {
+            return Some(0);
+        }
+        // A row at a closed time shows that the clocks have changed since training.
+        let is_closed = |time: Moment| self.closed_before(time.shifted(1)) > self.closed_before(time);
+        let shifts: &[i64] = if is_closed(earlier) || is_closed(later) { &[0, HOUR, -HOUR] } else { &[0] };
+        let open = shifts.iter().map(|&shift| gap - self.excused(earlier.shifted(shift), later.shifted(shift)) as f64);
+        Some((open.fold(f64::INFINITY, f64::min) / self.length() - 1.0).round() as usize)
+    }
+
+    /// The seconds between the end of one row's step and the next row that are closed, or lie in holidays.
+    fn excused(&self, earlier: Moment, later: Moment) -> i128 {
+        let closed = |from: Moment, to: Moment| self.closed_before(to) - self.closed_before(from);
+        let step_end = earlier.shifted(self.length() as i64);
+        // A working day begins a little before it opens, which leaves room for a change of the clocks.
+        let night = DAY as f64 - self.working_day as f64 * self.length();
+        let dawn = i64::from(self.closed[0][1]) - ((night / 2.0) as i64).clamp(0, 2 * HOUR);
+        let dawn_before = |time: Moment| time.shifted(-(time.second_of_week() - dawn).rem_euclid(DAY));
+        let first_absent = dawn_before(earlier).shifted(DAY);
+        let present = dawn_before(later);
+        if self.working_day == 0 || present.whole() <= first_absent.whole() {
+            return closed(step_end, later);
+        }
+        let holidays = i128::from(present.whole()) - i128::from(first_absent.whole());
+        closed(step_end, first_absent) + holidays + closed(present, later)
     }
 
     /// The closed seconds since some Monday long ago.

@@ -10,10 +10,10 @@ mod patterns;
 mod survey;
 mod timetable;
 
-pub use grid::{Grid, Unit};
+pub use grid::{Grid, Notation, Unit};
 pub use moment::{Form, Moment, Reading};
 pub use patterns::{LastDay, Patterns, is_date};
-pub use survey::Survey;
+pub use survey::{Survey, are_many_ties};
 
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;

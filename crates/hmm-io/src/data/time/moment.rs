@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time, datetime};
 
-use super::{DAY, WEEK};
+use super::{DAY, Notation, WEEK};
 
 /// The ticks in a second, or in one unit of a column of numbers.
 pub const TICKS: i128 = 1_000_000_000_000_000_000;
@@ -99,6 +99,14 @@ impl Moment {
         Self { whole, rest: (ticks % TICKS as u64) << TAG_BITS | self.rest & ((1 << TAG_BITS) - 1) }
     }
 
+    pub(crate) fn shifted(self, seconds: i64) -> Self {
+        Self { whole: self.whole.saturating_add(seconds), rest: self.rest }
+    }
+
+    pub(crate) fn has_short_year(self) -> bool {
+        self.rest & SHORT_YEAR != 0
+    }
+
     pub(crate) fn in_form(self, form: Form) -> Self {
         Self { whole: self.whole, rest: self.rest & !(SHORT_YEAR - 1) | form as u64 }
     }
@@ -178,7 +186,7 @@ impl Moment {
 
     /// For a date such as `24/01/30`, the day that it is if its first number is the year.
     pub(crate) fn year_first(self) -> Option<Date> {
-        let held = self.civil().filter(|_| self.rest & SHORT_YEAR != 0)?;
+        let held = self.civil().filter(|_| self.has_short_year())?;
         let last = (held.year() % 100) as i8;
         match self.form() {
             Form::EitherFirst | Form::MonthFirst => Date::new(2000 + i16::from(held.month()), held.day(), last).ok(),
@@ -186,26 +194,27 @@ impl Moment {
         }
     }
 
-    /// The date that a number stands for, if it is one such as 20240131, or a count of seconds since 1970.
-    pub(crate) fn as_date(self) -> Option<Self> {
-        match self.form() {
-            Form::Number => self.compact_date().or_else(|| self.epoch_date()),
+    /// The date that a number stands for in some notation. A date stays as it is.
+    pub(crate) fn as_date(self, notation: Notation) -> Option<Self> {
+        match (self.form(), notation) {
+            (Form::Number, Notation::Digits) => self.compact_date(),
+            (Form::Number, Notation::Epoch) => self.epoch_date(),
+            (Form::Number, _) => None,
             _ => Some(self),
         }
     }
 
-    /// 202401, 20240131, 202401310830 or 20240131083000.
+    /// 202401, 20240131, 2024013108, 202401310830 or 20240131083000.
     fn compact_date(self) -> Option<Self> {
-        let digits = match self.whole {
-            _ if self.fraction() != 0 => return None,
-            month @ 1700_00..2200_00 => (100 * month + 1) * 1_000_000,
-            day @ 1700_0000..2200_0000 => day * 1_000_000,
-            minute @ 1700_0000_0000..2200_0000_0000 => minute * 100,
-            second @ 17_0000_0000_0000..22_0000_0000_0000 => second,
+        const ALL_DIGITS: u32 = 14;
+        let length = self.whole.checked_ilog10().filter(|_| self.fraction() == 0)? + 1;
+        let digits = match length {
+            6 => (100 * self.whole + 1) * 1_000_000,
+            8 | 10 | 12 | 14 => self.whole * 10_i64.pow(ALL_DIGITS - length),
             _ => return None,
         };
         let pair = |place: u32| (digits / 100_i64.pow(place) % 100) as i8;
-        let year = (digits / 100_i64.pow(5)) as i16;
+        let year = Some((digits / 100_i64.pow(5)) as i16).filter(|year| (1700..2200).contains(year))?;
         let local = DateTime::new(year, pair(4), pair(3), pair(2), pair(1), pair(0), 0).ok()?;
         Some(Self::of_civil(local, 0, Form::Date))
     }

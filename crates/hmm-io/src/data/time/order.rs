@@ -4,10 +4,12 @@ use bytemuck::Pod;
 use hmm_core::{Result, Store};
 use itertools::Itertools;
 
-use super::{Form, HOUR, Moment, Reading};
+use super::{DAY, Form, HOUR, Moment, Reading};
 
 /// A clock that goes back by more than this has passed midnight, and a date without its year has passed New Year.
-const WRAP: i64 = 12 * HOUR;
+const WRAP: u64 = 12 * HOUR as u64;
+/// A two-digit year that goes back by more than this has been put in the wrong century.
+const CENTURY_WRAP: u64 = 90 * 365 * DAY as u64;
 const SIGN: u64 = 1 << 63;
 const ROWS_AT_ONCE: usize = 1 << 14;
 
@@ -82,7 +84,9 @@ fn steps<'a>(times: &'a Store<Moment>, lengths: &'a Store<usize>) -> impl Iterat
         let mut latest = None;
         for (row, time) in times.by_ref().take(length).filter(|(_, time)| time.is_known()) {
             let Some(previous) = latest.replace(time) else { continue };
-            let is_leap = time.form() == Form::Cyclic && time.whole().abs_diff(previous.whole()) > WRAP as u64;
+            let distance = time.whole().abs_diff(previous.whole());
+            let is_leap =
+                time.form() == Form::Cyclic && distance > WRAP || time.has_short_year() && distance > CENTURY_WRAP;
             if time.ticks() > previous.ticks() {
                 forward.add(row, is_leap);
             } else if time.ticks() < previous.ticks() {

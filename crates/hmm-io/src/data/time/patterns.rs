@@ -49,8 +49,7 @@ struct Pattern {
     format: &'static str,
     /// The same with the day before the month, if that is a rival.
     day_first: Option<String>,
-    /// Whether it is three numbers of two digits.
-    could_start_with_year: bool,
+    has_short_year: bool,
 }
 
 /// How the cells of one column of times are read.
@@ -82,7 +81,7 @@ impl Patterns {
     fn usual() -> Self {
         let pattern = |format: &'static str| {
             let day_first = format.starts_with("%m").then(|| format!("%d{}%m{}", &format[2..3], &format[5..]));
-            Pattern { format, day_first, could_start_with_year: format.ends_with("%y") && format.contains("%m") }
+            Pattern { format, day_first, has_short_year: format.ends_with("%y") }
         };
         Self { stated: None, expects_dates: true, dates: DATES.map(pattern).into(), clocks: CLOCKS.into() }
     }
@@ -162,7 +161,7 @@ impl Pattern {
             (None, Some(day_first)) => (in_format(day_first)?, Form::DayFirst),
         };
         let moment = Moment::of_civil(day.into(), 0, form);
-        Some(if self.could_start_with_year { moment.with_short_year() } else { moment })
+        Some(if self.has_short_year { moment.with_short_year() } else { moment })
     }
 }
 

@@ -1,12 +1,14 @@
 //! What the gaps between times show, and the grid that follows from it.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 use hmm_core::Store;
 use serde::{Deserialize, Serialize};
 
 use super::moment::seconds;
 use super::timetable::Timetable;
-use super::{DAY, Form, Grid, Moment, Unit};
+use super::{DAY, Form, Grid, Moment, Notation, Unit};
 
 /// The least share of the gaps that the commonest must have, for it to be the step of a grid.
 const COMMONEST_SHARE: f64 = 0.4;
@@ -23,6 +25,9 @@ pub struct Survey {
     /// How often each gap occurs, in ticks.
     gaps: HashMap<i128, usize>,
     has_fractions: bool,
+    /// The greatest last two digits of any whole number, and the greatest last three.
+    endings: [i64; 2],
+    pub(crate) notation: Option<Notation>,
     /// When dates occur; `None` for numbers.
     timetable: Option<Timetable>,
 }
@@ -51,6 +56,9 @@ impl Survey {
         for time in times {
             self.rows += 1;
             self.has_fractions |= time.fraction() != 0;
+            if time.form() == Form::Number {
+                self.note_endings([time.whole() % 100, time.whole() % 1000]);
+            }
             if let Some(previous) = previous {
                 let gap = time.ticks() - previous.ticks();
                 if gap == usual {
@@ -68,6 +76,20 @@ impl Survey {
         self.count(usual, repeats);
     }
 
+    fn note_endings(&mut self, [two, three]: [i64; 2]) {
+        self.endings = [self.endings[0].max(two), self.endings[1].max(three)];
+    }
+
+    /// Whether whole numbers leap to the next hundred or thousand, as 0959 to 1000, 202352 to 202401 and 2023365 to
+    /// 2024001 do. Such leaps are not holes.
+    fn are_calendar_codes(&self, step: f64, gaps: &[(f64, usize)]) -> bool {
+        let leaps = |lengths: Range<f64>| gaps.iter().any(|(gap, _)| *gap > step && lengths.contains(gap));
+        let [two, three] = self.endings;
+        let carries = (12..60).contains(&two) && leaps((100 - two) as f64..100.0)
+            || (365..367).contains(&three) && leaps(635.0..1000.0);
+        carries && self.timetable.is_none() && !self.has_fractions && step <= 30.0
+    }
+
     fn count(&mut self, gap: i128, times: usize) {
         if gap == 0 {
             self.ties += times;
@@ -81,6 +103,8 @@ impl Survey {
         self.rows += other.rows;
         self.ties += other.ties;
         self.has_fractions |= other.has_fractions;
+        self.note_endings(other.endings);
+        self.notation = self.notation.or(other.notation);
         let mut gaps: Vec<_> = other.gaps.iter().collect();
         gaps.sort_unstable();
         for (&gap, &times) in gaps {
@@ -97,7 +121,7 @@ impl Survey {
     }
 
     pub(crate) fn has_many_ties(&self) -> bool {
-        self.ties > 1 && self.ties as f64 > TIED_SHARE * self.rows as f64
+        are_many_ties(self.ties, self.rows)
     }
 
     /// Whether any two rows of a sequence differ in time.
@@ -122,6 +146,10 @@ impl Survey {
     /// The grid of these times. If it is `forced`, as when the user says what a hole is, there is a step even for
     /// irregular times, and every absent step is a hole.
     pub fn grid(&self, forced: bool) -> Grid {
+        Grid { notation: self.notation, ..self.steps(forced) }
+    }
+
+    fn steps(&self, forced: bool) -> Grid {
         let mut gaps: Vec<(f64, usize)> = self.gaps.iter().map(|(&gap, &times)| (seconds(gap), times)).collect();
         gaps.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
         let total: usize = gaps.iter().map(|&(_, times)| times).sum();
@@ -135,7 +163,8 @@ impl Survey {
         for &unit in units {
             let Some((grid, times)) = self.commonest(&gaps, unit) else { continue };
             let is_common = times as f64 >= COMMONEST_SHARE * total as f64 && gaps.len() < MOST_GAPS;
-            if is_common && gaps.iter().all(|&(gap, _)| grid.divides(gap)) {
+            let is_code = !forced && self.are_calendar_codes(grid.step, &gaps);
+            if is_common && !is_code && gaps.iter().all(|&(gap, _)| grid.divides(gap)) {
                 return match self.timetable.as_ref().filter(|_| !forced && times < total) {
                     Some(timetable) => timetable.close(grid, 1.0 - times as f64 / total as f64),
                     None => grid,
@@ -176,6 +205,10 @@ impl Survey {
         };
         (step > 0.0).then_some((Grid { step, unit, ..Grid::default() }, times))
     }
+}
+
+pub fn are_many_ties(ties: usize, rows: usize) -> bool {
+    ties > 1 && ties as f64 > TIED_SHARE * rows as f64
 }
 
 /// To nine significant digits, which turns 0.10000000000000003 back into 0.1.
