@@ -114,7 +114,9 @@ pub fn choose(
     groups: Vec<Group>,
     options: Options,
 ) -> PyResult<(Vec<Group>, Vec<String>)> {
+    require_model(&corpus.inner, states, &groups)?;
     let (chosen, exception) = corpus.threads.watch(py, None, |observer| {
+        let _allowance = Allowance::for_job(usize::MAX)?;
         let choices = groups.into_iter().map(choice).collect::<Result<Vec<_>>>()?;
         let chooser = Chooser { settings: options.settings()?, ..Chooser::new(states, families()) };
         chooser.choose_observed(&corpus.inner, None, &choices, observer)
