@@ -2,6 +2,7 @@
 
 mod answers;
 mod cases;
+mod choosing;
 mod commands;
 mod docs;
 #[cfg(unix)]

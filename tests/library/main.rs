@@ -1,6 +1,7 @@
 //! Tests of the libraries against independent truth. `tests/cli` tests the command.
 
 mod checkpoints;
+mod choosing;
 mod engine;
 mod families;
 mod generate;

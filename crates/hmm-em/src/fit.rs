@@ -65,6 +65,8 @@ pub struct Fit {
     pub starts_at_best: usize,
     /// The E-steps of the winning start on the whole corpus, rejected extrapolations included.
     pub e_steps: usize,
+    /// Whether a state's spread is held at a floor, be that a collapse or only that of a rounded column.
+    pub is_floored: bool,
     /// What the user should know about the result.
     pub warnings: Vec<Warning>,
 }

@@ -238,6 +238,7 @@ impl Trainer {
             starts,
             starts_at_best,
             e_steps: climb.e_steps,
+            is_floored: !climb.point.collapses.is_empty(),
             trace: climb.trace,
             warnings,
         })

@@ -1,5 +1,7 @@
 //! A column of numbers, with the facts that validation asks for.
 
+use std::sync::OnceLock;
+
 use rayon::prelude::*;
 
 use crate::Store;
@@ -10,6 +12,7 @@ use crate::vector::*;
 pub struct Numbers {
     values: Store<f64>,
     facts: Facts,
+    pub(super) resolution: OnceLock<Option<f64>>,
 }
 
 /// What one scan of a numeric column shows.
@@ -71,7 +74,7 @@ impl Numbers {
             0 | 1 => scan(0),
             chunks => (0..chunks).into_par_iter().map(scan).reduce(|| Facts::NONE, Facts::join),
         };
-        Self { values, facts }
+        Self { values, facts, resolution: OnceLock::new() }
     }
 
     /// One value per observation.

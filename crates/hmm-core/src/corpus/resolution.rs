@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Column;
+use super::{Column, Facts, Values};
 
 /// The most values that are looked at.
 const SAMPLE: usize = 4096;
@@ -37,7 +37,11 @@ impl Column {
     /// size of a tick if they are the returns of a price that moves in ticks.
     /// `None` for symbols, for numbers that were not rounded, and for under five distinct values.
     pub fn resolution(&self) -> Option<f64> {
-        let facts = self.facts()?;
+        let Values::Numbers(numbers) = self.values() else { return None };
+        *numbers.resolution.get_or_init(|| self.find_resolution(numbers.facts()))
+    }
+
+    fn find_resolution(&self, facts: Facts) -> Option<f64> {
         let values = self.sampled_values();
         if values.len() < FEWEST_DISTINCT {
             return None;

@@ -1,12 +1,14 @@
 //! Brief fits of the contenders to one sample.
 //!
-//! Only one family of each kind gets a search of its own. A path of states is then drawn from the best of those fits.
-//! With one contested column, every family starts from that path, and whole models are compared. With several, each
-//! column's families are compared on the path itself, which costs little however many columns there are. A drawn path
-//! is distributed as the true one, whereas the likeliest would cut off the tails of overlapping states.
+//! With one contested column, one family of each kind gets a search. Every family then starts from a path of states
+//! that is drawn from the best of those fits, and whole models are compared. With several, each column's families are
+//! compared on such a path itself, which costs little however many columns there are. A drawn path is distributed as
+//! the true one, whereas the likeliest would cut off the tails of overlapping states.
+
+use std::collections::BTreeMap;
 
 use hmm_core::emission::Support;
-use hmm_core::{Corpus, Packed, Packing, Result, Symbols, Unseen};
+use hmm_core::{Column, Corpus, Packed, Packing, Result, Symbols, Unseen};
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -62,13 +64,18 @@ impl<'a> Trial<'a> {
 
     /// For each slot, the score of each of its families. A slot without a choice has none.
     pub fn scores(&self) -> Result<Vec<Vec<Score>>> {
-        let contested: Vec<usize> = self.slots.iter().positions(Slot::is_contested).collect();
+        match self.slots.iter().positions(Slot::is_contested).exactly_one() {
+            Ok(only) => self.scores_of_models(only),
+            Err(_) => self.scores_by_column(),
+        }
+    }
+
+    fn scores_of_models(&self, only: usize) -> Result<Vec<Vec<Score>>> {
         let searched =
             self.leading_picks().into_par_iter().map(|picks| self.search(picks)).collect::<Result<Vec<_>>>()?;
         let best = searched.iter().min_by(|a, b| a.score.bic.total_cmp(&b.score.bic));
         let mut scores = vec![Vec::new(); self.slots.len()];
         let Some(path) = best.map(|best| self.draw(best)).transpose()?.flatten() else { return Ok(scores) };
-        let [only] = contested[..] else { return self.scores_by_column(&path) };
         let score = |pick: usize| {
             let mut picks = vec![0; self.slots.len()];
             picks[only] = pick;
@@ -91,28 +98,27 @@ impl<'a> Trial<'a> {
         std::iter::once(vec![0; self.slots.len()]).chain(kinds.map(of_kind)).unique().collect()
     }
 
-    /// The best family of a column depends a little on the path, so that is drawn again under the first winners.
-    fn scores_by_column(&self, path: &Corpus) -> Result<Vec<Vec<Score>>> {
-        let scores = self.scores_on(path)?;
+    /// The best family of a column depends on the path, so that is drawn again under the first winners.
+    fn scores_by_column(&self) -> Result<Vec<Vec<Score>>> {
+        let defaults = vec![0; self.slots.len()];
+        let scores = self.scores_under(defaults.clone())?;
         let picks: Vec<usize> = self.slots.iter().zip(&scores).map(|(slot, scores)| winner(slot, scores)).collect();
-        if picks.iter().all(|&pick| pick == 0) {
-            return Ok(scores);
-        }
-        match self.draw(&self.follow(picks, path)?)? {
-            Some(path) => self.scores_on(&path),
-            None => Ok(scores),
-        }
+        if picks == defaults { Ok(scores) } else { self.scores_under(picks) }
     }
 
-    fn scores_on(&self, path: &Corpus) -> Result<Vec<Vec<Score>>> {
+    /// The scores on a path that is drawn from a fit of these families.
+    fn scores_under(&self, picks: Vec<usize>) -> Result<Vec<Vec<Score>>> {
+        let Some(path) = self.draw(&self.search(picks)?)? else { return Ok(vec![Vec::new(); self.slots.len()]) };
         let settings = Settings { topology: Topology::Ergodic, ..self.settings_on_path() };
         let of_slot = |slot: &Slot| {
+            let tally = slot.is_contested().then(|| attempt(tally(&path, &slot.columns[0]))).transpose()?;
+            let Some(tally) = tally.flatten() else { return Ok(Vec::new()) };
             let score = |pick: usize| {
                 let groups = vec![slot.group(pick)];
-                let fit = self.fit(Trainer::mixed(None, groups.clone()).with(settings.clone()), path)?;
-                self.score(fit.as_ref(), &groups)
+                let fit = self.fit(Trainer::mixed(None, groups.clone()).with(settings.clone()), &tally)?;
+                score(fit.as_ref(), &groups, &tally)
             };
-            (0..slot.families.len()).filter(|_| slot.is_contested()).map(score).collect()
+            (0..slot.families.len()).map(score).collect()
         };
         self.slots.par_iter().map(of_slot).collect()
     }
@@ -144,17 +150,7 @@ impl<'a> Trial<'a> {
     }
 
     fn entry(&self, picks: Vec<usize>, fit: Option<Fit>) -> Result<Entry> {
-        Ok(Entry { score: self.score(fit.as_ref(), &groups(self.slots, &picks))?, picks, fit })
-    }
-
-    fn score(&self, fit: Option<&Fit>, groups: &[Group]) -> Result<Score> {
-        let Some(fit) = fit.filter(|fit| !fit.is_degenerate()) else { return Ok(Score::LOST) };
-        let offset = probability::offset(groups, self.corpus)?;
-        Ok(Score {
-            bic: fit.bic() - 2.0 * fit.replication * offset,
-            log_likelihood: fit.log_likelihood + offset,
-            observations: fit.sample_size,
-        })
+        Ok(Entry { score: score(fit.as_ref(), &groups(self.slots, &picks), self.corpus)?, picks, fit })
     }
 
     /// The sample, labelled with a path drawn from the fit's posterior.
@@ -168,4 +164,32 @@ impl<'a> Trial<'a> {
         let labels = Symbols::collect(names, paths[0].iter().map(|state| u32::from(state) + 1))?;
         self.corpus.clone().with_labels(labels).map(Some)
     }
+}
+
+fn score(fit: Option<&Fit>, groups: &[Group], corpus: &Corpus) -> Result<Score> {
+    let Some(fit) = fit.filter(|fit| !fit.is_degenerate()) else { return Ok(Score::LOST) };
+    let offset = probability::offset(groups, corpus)?;
+    Ok(Score {
+        bic: fit.bic() - 2.0 * fit.replication * offset,
+        log_likelihood: fit.log_likelihood + offset,
+        observations: fit.sample_size,
+        is_floored: fit.is_floored,
+    })
+}
+
+/// One column on a known path, where order no longer matters: each distinct pair of a state and a value is a sequence
+/// of one step, weighted by how often it occurs.
+fn tally(path: &Corpus, column: &str) -> Result<Corpus> {
+    let Some(labels) = path.labels() else { return Ok(path.clone()) };
+    let weights = path.lengths().zip(path.weights()).flat_map(|(length, weight)| std::iter::repeat_n(weight, length));
+    let mut totals = BTreeMap::new();
+    for ((state, value), weight) in labels.codes().iter().zip(path.column(column)?.as_numbers()).zip(weights) {
+        if !value.is_nan() {
+            *totals.entry((state, value.to_bits())).or_insert(0.0) += weight;
+        }
+    }
+    let values = totals.keys().map(|&(_, bits)| f64::from_bits(bits)).collect();
+    let states = Symbols::collect(labels.alphabet().clone(), totals.keys().map(|&(state, _)| state))?;
+    let pairs = Corpus::new(vec![Column::numbers(column, values)], vec![1; totals.len()])?;
+    pairs.with_labels(states)?.with_weights(totals.into_values().collect())
 }

@@ -17,11 +17,14 @@ pub struct Score {
     pub bic: f64,
     pub log_likelihood: f64,
     pub observations: f64,
+    /// Whether a state is narrower than the rounding can show, which is a sign of codes rather than measurements.
+    pub is_floored: bool,
 }
 
 impl Score {
     /// That of a fit which failed or collapsed.
-    pub const LOST: Self = Self { bic: f64::INFINITY, log_likelihood: f64::NEG_INFINITY, observations: 0.0 };
+    pub const LOST: Self =
+        Self { bic: f64::INFINITY, log_likelihood: f64::NEG_INFINITY, observations: 0.0, is_floored: false };
 
     pub fn is_sound(&self) -> bool {
         self.bic.is_finite()
@@ -31,6 +34,7 @@ impl Score {
         self.bic += other.bic;
         self.log_likelihood += other.log_likelihood;
         self.observations += other.observations;
+        self.is_floored |= other.is_floored;
     }
 }
 
@@ -39,13 +43,13 @@ pub fn winner(slot: &Slot, scores: &[Score]) -> usize {
     let support = |index: usize| slot.families[index].support();
     let is_eligible = |&index: &usize| {
         let needed = scores[index].log_likelihood - CATEGORY_MARGIN * scores[index].observations;
-        let beats = |other: usize| other == index || scores[other].log_likelihood <= needed;
+        let beats = |other: usize| other == index || scores[other].is_floored || scores[other].log_likelihood <= needed;
         support(index) != Support::Symbols || (0..scores.len()).all(beats)
     };
     let best =
         (0..scores.len()).filter(is_eligible).min_by(|&a, &b| scores[a].bic.total_cmp(&scores[b].bic)).unwrap_or(0);
     let beats_default = |index: usize| scores[index].bic <= scores[0].bic - MARGIN && scores[index].is_sound();
-    if !beats_default(best) {
+    if scores.is_empty() || !beats_default(best) {
         return 0;
     }
     // Among densities too, the plainest stays unless another wins by the margin.
