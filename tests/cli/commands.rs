@@ -178,7 +178,8 @@ fn select_ranks_saves_and_refuses_to_mix_masses_with_densities() {
     shell.run("sample counts.json --length 500 -o data.csv");
     let candidates = shell.json("select data.csv --columns count --states 1..3 -o best.json")["candidates"].clone();
     let bics: Vec<_> = candidates.as_array().unwrap().iter().map(|candidate| number(&candidate["bic"])).collect();
-    assert!(bics.len() == 6 && bics.is_sorted());
+    let of_family = |family: &str| candidates.as_array().unwrap().iter().filter(|own| own["family"] == family).count();
+    assert!(bics.is_sorted() && of_family("poisson") == 3 && of_family("negative-binomial") == 3);
     assert_eq!((&candidates[0]["family"], &candidates[0]["states"]), (&"poisson".into(), &2.into()));
     assert_within(
         &numbers(&shell.json("score best.json data.csv")["log_likelihood"]),
@@ -231,8 +232,8 @@ fn doubtful_columns_are_not_modelled_in_silence() {
     let shell = Shell::new();
     shell.write("years.csv", "Jahr\n1900\n1901\n1905\n1906\n1910\n");
     shell.fails("train years.csv --states 1", 1, &["--columns"]);
-    shell.write("pressure.csv", "hpa\n1001\n999\n1010\n1012\n1000\n");
-    assert!(shell.run("train pressure.csv --states 1 --quiet").stderr.contains("--family gaussian"));
+    shell.write("pressure.csv", format!("hpa\n{}", "1001\n999\n1010\n1012\n1000\n1004\n1006\n".repeat(3)));
+    assert_eq!(shell.json("train pressure.csv --states 1")["family"], "gaussian");
     shell.write("mixed.csv", "rain,wind\n0,-1.5\n2.5,0.3\n0.7,2.1\n");
     assert_eq!(shell.json("train mixed.csv --columns rain,wind --states 1")["family"], "rain=gamma wind=gaussian");
 }

@@ -77,8 +77,13 @@ fn a_revival_resumes_anywhere() {
 fn selections_and_classes_resume() {
     let (corpus, settings) = (corpus(&[50; 12]), Settings { restarts: Some(3), ..Settings::default() });
     check_sittings(10, &settings, |settings, observer| {
-        let selector =
-            Selector { criterion: Criterion::CrossValidation(2), settings, ..Selector::new(2..=3, families()) };
+        let counts = ["poisson", "negative-binomial"].map(|spec| families().find(spec).unwrap());
+        let selector = Selector {
+            criterion: Criterion::CrossValidation(2),
+            choices: vec![hmm_em::Choice { columns: vec!["x0".into()], families: counts.into() }],
+            settings,
+            ..Selector::new(2..=3, families())
+        };
         let candidates = selector.select_observed(&corpus, observer).unwrap().candidates.into_iter();
         candidates.map(|candidate| candidate.outcome.map(|own| (outcome(&own.fit), own.held_out))).collect::<Vec<_>>()
     });

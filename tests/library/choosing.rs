@@ -4,7 +4,7 @@ use hmm_core::emission::{Factor, Schema};
 use hmm_core::{Column, Corpus, Model};
 use hmm_em::{Choice, Chooser, Group, Selector, Settings, Trainer};
 use hmm_emissions::families;
-use statrs::distribution::{Continuous, Discrete, Normal, Poisson};
+use statrs::distribution::{Continuous, Discrete, NegativeBinomial, Normal, Poisson};
 
 fn factor(spec: &str, parameters: &[&[f64]]) -> Factor {
     let family = families().find(spec).unwrap();
@@ -59,6 +59,11 @@ fn a_mass_at_zero_has_the_textbook_likelihood() {
     let counts = Poisson::new(2.0).unwrap();
     let expected = ((0.3 + 0.7 * counts.pmf(0)) * 0.7 * counts.pmf(3)).ln();
     let found = alike("poisson:zeros", &[&[2.0, 9.0], &[0.3, 0.1]]).score(&corpus).unwrap().log_likelihood;
+    assert!((found - expected).abs() < 1e-12, "{found} {expected}");
+    let counts = NegativeBinomial::new(4.0, 4.0 / 6.0).unwrap();
+    let expected = ((0.3 + 0.7 * counts.pmf(0)) * 0.7 * counts.pmf(3)).ln();
+    let model = alike("negative-binomial:zeros", &[&[2.0, 9.0], &[4.0, 1.0], &[0.3, 0.1]]);
+    let found = model.score(&corpus).unwrap().log_likelihood;
     assert!((found - expected).abs() < 1e-12, "{found} {expected}");
     let expected = (0.3 * 0.7 * Normal::new(1.0, 2.0).unwrap().pdf(3.0)).ln();
     let found =

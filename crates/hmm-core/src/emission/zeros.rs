@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rand::RngExt;
 
 use super::{Block, Emission, Family, Moments, NEGLIGIBLE, Schema, Support, Update};
-use crate::vector::{Lanes, Level, Tile, TileMut, WIDTH};
+use crate::vector::{Lanes, Level, Tile, TileMut};
 use crate::{Domain, Error, Facts, Parameter, Random, Result, Shape};
 
 /// The option that adds the mass to a family, as in `poisson:zeros`.
@@ -87,12 +87,17 @@ impl Family for ZeroInflated {
         parameters
     }
 
+    /// The family's own, and then a copy of the value, since the family may recode the first.
     fn features(&self) -> usize {
-        self.0.features()
+        self.0.features() + 1
     }
 
     fn prepare(&self, level: Level, numbers: &mut [Lanes]) {
-        self.0.prepare(level, numbers);
+        let copy = self.0.features();
+        for features in numbers.chunks_exact_mut(copy + 1) {
+            features[copy] = features[0];
+            self.0.prepare(level, &mut features[..copy]);
+        }
     }
 
     fn constant(&self, columns: &[&[f64]], facts: Facts, rows: Range<usize>) -> f64 {
@@ -111,7 +116,7 @@ impl Family for ZeroInflated {
             State { mass, log_zero: zero.ln(), log_rest: (-mass).ln_1p(), owed }
         };
         let states = parameters[mass_parameter].values.iter().enumerate().map(state).collect();
-        Ok(Box::new(Inflated { family, support, states, mass_parameter }))
+        Ok(Box::new(Inflated { family, support, states, mass_parameter, copy: self.0.features() }))
     }
 }
 
@@ -133,22 +138,25 @@ struct Inflated {
     support: Support,
     states: Vec<State>,
     mass_parameter: usize,
+    /// The feature that holds the value as it was read.
+    copy: usize,
 }
 
 impl Inflated {
     /// Has `work` use the block as the family can take it. To a family of positive numbers, zeros are missing.
     fn for_family(&self, block: &Block, work: impl FnOnce(&Block)) {
+        let width = self.copy;
         if self.support != Support::Positive {
-            return work(block);
+            return work(&Block { numbers: block.numbers.narrowed(width), ..*block });
         }
-        let width = block.numbers.width();
-        let mut lanes: Vec<Lanes> = block.numbers.rows().flat_map(|row| &row[..width]).copied().collect();
-        for row in lanes.chunks_exact_mut(width) {
-            for lane in 0..WIDTH {
-                if row[0].0[lane] == 0.0 {
-                    row.iter_mut().for_each(|feature| feature.0[lane] = f64::NAN);
-                }
-            }
+        let mut lanes = Vec::with_capacity(block.numbers.height() * width);
+        for row in block.numbers.rows() {
+            let without_zeros = |feature: &Lanes| {
+                Lanes(std::array::from_fn(
+                    |lane| if row[self.copy].0[lane] == 0.0 { f64::NAN } else { feature.0[lane] },
+                ))
+            };
+            lanes.extend(row[..width].iter().map(without_zeros));
         }
         work(&Block { numbers: Tile::new(&lanes, width, width), facts: Facts { gaps: true, ..block.facts }, ..*block });
     }
@@ -159,7 +167,7 @@ impl Emission for Inflated {
         self.for_family(block, |block| self.family.log_densities(block, out));
         for (numbers, logs) in block.numbers.rows().zip(out.rows()) {
             for (state, logs) in self.states.iter().zip(logs) {
-                for (log, &x) in logs.0.iter_mut().zip(&numbers[0].0) {
+                for (log, &x) in logs.0.iter_mut().zip(&numbers[self.copy].0) {
                     let rest = if x.is_nan() { 0.0 } else { state.log_rest };
                     *log = if x == 0.0 { state.log_zero } else { *log + rest };
                 }
@@ -180,7 +188,7 @@ impl Emission for Inflated {
         for (numbers, row) in block.numbers.rows().zip(posteriors.rows()) {
             for ((state, posterior), [to_mass, to_family]) in self.states.iter().zip(row).zip(&mut sums) {
                 let mut weight = *posterior;
-                for (lane, &x) in numbers[0].0.iter().enumerate() {
+                for (lane, &x) in numbers[self.copy].0.iter().enumerate() {
                     let owed = if x == 0.0 { state.owed * posterior.0[lane] } else { 0.0 };
                     weight.0[lane] -= owed;
                     to_mass.0[lane] += owed;

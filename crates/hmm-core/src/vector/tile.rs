@@ -42,6 +42,11 @@ impl<'a> Tile<'a> {
         Self { lanes: &self.lanes[rows.start * self.stride..rows.end * self.stride], ..*self }
     }
 
+    /// The first `width` entries of each row.
+    pub(crate) fn narrowed(&self, width: usize) -> Self {
+        Self { width, ..*self }
+    }
+
     /// Every row, possibly followed by padding.
     #[inline(always)]
     pub fn rows(&self) -> std::slice::ChunksExact<'a, Lanes> {

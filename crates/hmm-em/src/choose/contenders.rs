@@ -11,6 +11,8 @@ use crate::{Choice, Group};
 
 /// The most distinct whole numbers that may be categories.
 const MOST_CATEGORIES: usize = 100;
+/// With fewer rows than this for each, new data would soon bring a new number.
+const ROWS_PER_CATEGORY: usize = 10;
 /// Whole numbers may be skewed amounts if they reach this. Below it, families of counts do that job.
 const LEAST_AMOUNT: f64 = 20.0;
 /// Angles come this close to both ends of a turn, and pass them by no more than rounding does.
@@ -90,7 +92,8 @@ fn contenders(column: &Column, default: Arc<dyn Family>, families: &Families) ->
                 contenders.extend(of(Support::NonNegative).chain(of(Support::Positive)));
             }
         }
-        if facts.max - facts.min < MOST_CATEGORIES as f64 || column.distinct_numbers(MOST_CATEGORIES).is_some() {
+        let most = MOST_CATEGORIES.min(column.len() / ROWS_PER_CATEGORY);
+        if facts.max - facts.min < most as f64 || column.distinct_numbers(most).is_some() {
             contenders.extend(of(Support::Symbols).next());
         }
     } else if fills_a_turn(facts) {

@@ -179,8 +179,8 @@ impl Live {
         let schema = &self.schema;
         let options = &self.options;
         let observed = &block.columns[..schema.observed().count()];
-        let meanings = |(cells, field)| match cells {
-            &Cells::Symbols(ref dictionary, _) => symbols::meanings(dictionary.strings(), field, &schema.missing),
+        let meanings = |(cells, field): (&Cells, _)| match cells {
+            Cells::Symbols(dictionary, _) => symbols::meanings(dictionary.strings(), field, &schema.missing),
             Cells::Numbers(..) => Vec::new(),
         };
         let meanings: Vec<_> = observed.iter().zip(&schema.fields).map(meanings).collect();

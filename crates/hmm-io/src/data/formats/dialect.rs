@@ -234,7 +234,11 @@ impl<'a> Dialect<'a> {
         let names_rows =
             |index: usize| rows.get(index).is_some_and(|row| row.cells.len() > 1 && is_place_name(&row.cells[0]));
         let is_over_names = |&index: &usize| {
-            !names_rows(index) && names_rows(index + 1) && heads_values(&rows[index + 1], &rows[index + 2..])
+            let is_wanted = rows[index].cells.iter().any(|cell| options.mentions(cell));
+            !is_wanted
+                && !names_rows(index)
+                && names_rows(index + 1)
+                && heads_values(&rows[index + 1], &rows[index + 2..])
         };
         let header = header.map(|index| index + usize::from(is_over_names(&index)));
         let comments = || rows.iter().take_while(|row| row.is_remark()).count();
