@@ -154,7 +154,9 @@ impl Timeline<'_> {
 
     fn sort(&self, mut times: Store<Moment>, notation: Option<Notation>) -> Result<Sorted> {
         let voice = self.options.voice;
-        let direction = Direction::of(&times, self.lengths)?;
+        // The commonest case needs no closer look.
+        let even_gap = order::even_gap(&times, self.lengths);
+        let direction = if even_gap.is_some() { Direction::default() } else { Direction::of(&times, self.lengths)? };
         if let Some(row) = direction.first_wrapped {
             let cause = format!(
                 "the time starts again, like a clock without its date, or a date without its year or century; write it in full, or name two columns as in {}",
@@ -179,7 +181,10 @@ impl Timeline<'_> {
         if is_only_order || self.options.gaps == Some(Gaps::Ignore) {
             return Ok(Sorted { times, order, survey: Survey::default(), grid: None, holes: Ok(0) });
         }
-        let mut survey = Survey::of(&times, self.lengths);
+        let mut survey = match even_gap.filter(|_| !matches!(self.options.spacing, Spacing::Surveyed)) {
+            Some(gap) => Survey::of_even(&times, self.lengths, gap),
+            None => Survey::of(&times, self.lengths),
+        };
         survey.notation = notation;
         let grid = match &self.options.spacing {
             Spacing::Known(grid) if !is_stated => grid.clone(),
@@ -307,7 +312,7 @@ impl Timeline<'_> {
     }
 
     fn apparent_holes(&self, times: &Store<Moment>) -> usize {
-        if order::are_evenly_spaced(times, self.lengths) {
+        if order::even_gap(times, self.lengths).is_some() {
             return 0;
         }
         let survey = Survey::of(times, self.lengths);

@@ -177,12 +177,13 @@ pub fn follow_years_first(times: &Store<Moment>, lengths: &Store<usize>) -> bool
     })
 }
 
-/// Whether every gap within a sequence is the same.
-pub fn are_evenly_spaced(times: &Store<Moment>, lengths: &Store<usize>) -> bool {
+/// The gap in ticks, if every one within a sequence is the same and above 0.
+pub fn even_gap(times: &Store<Moment>, lengths: &Store<usize>) -> Option<i128> {
     let mut ticks = times.iter().map(Moment::ticks);
     let mut step = None;
-    lengths.iter().all(|length| {
+    let is_even = lengths.iter().all(|length| {
         let mut gaps = ticks.by_ref().take(length).tuple_windows().map(|(earlier, later)| later - earlier);
         gaps.all(|gap| gap == *step.get_or_insert(gap))
-    })
+    });
+    step.filter(|&gap| is_even && gap > 0)
 }

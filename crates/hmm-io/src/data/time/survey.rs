@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use hmm_core::Store;
 use serde::{Deserialize, Serialize};
 
-use super::moment::seconds;
+use super::moment::{TICKS, seconds};
 use super::timetable::Timetable;
 use super::{DAY, Form, Grid, Moment, Notation, Unit};
 
@@ -46,6 +46,18 @@ impl Survey {
             }
         }
         survey
+    }
+
+    /// Of times that are all `gap` ticks apart. It gives the same grid, but has too little to be merged.
+    pub(crate) fn of_even(times: &Store<Moment>, lengths: &Store<usize>, gap: i128) -> Self {
+        let gaps = lengths.iter().map(|length| length.saturating_sub(1)).sum();
+        Self {
+            rows: times.len(),
+            gaps: [(gap, gaps)].into_iter().collect(),
+            has_fractions: gap % TICKS != 0,
+            timetable: (times.get(0).form() != Form::Number).then(Timetable::default),
+            ..Self::default()
+        }
     }
 
     fn add(&mut self, times: impl Iterator<Item = Moment>) {
