@@ -13,7 +13,7 @@ import numpy as np
 
 from . import _native
 from ._base import Array, Floats, Integers, Seed, floats, one_of, real, seed, threads, warn, whole
-from ._native import Alphabet, Model, Packed
+from ._native import Alphabet, Packed
 from ._parameters import Compiled, Parameters
 from ._reading import Keywords, Observations, Reading, read, reading_of
 from ._table import Data, Table, tabulate
@@ -37,7 +37,12 @@ class Forecast:
 
 
 class Inference(Parameters):
-    """The methods that need only parameters. They read `X`, `lengths` and the `keywords` as `HMM.fit` does."""
+    """The methods that need only parameters. They read `X`, `lengths` and the `keywords` as `HMM.fit` does.
+
+    `start` is the distribution that sequences start from: "fitted", "stationary", or by default "auto". That is
+    `startprob_`, unless it was fitted to so few sequences that some state is expected to begin under half of one.
+    Then only the training data keeps it, and other data starts from a blend with the states' long-run shares.
+    """
 
     algorithm: str
     random_state: Seed
@@ -73,8 +78,15 @@ class Inference(Parameters):
         self._warn(warnings)
 
     def _pack(
-        self, X: Data, lengths: Any, keywords: Mapping[str, Any], skip_unseen: bool = True, model: Model | None = None
+        self,
+        X: Data,
+        lengths: Any,
+        keywords: Mapping[str, Any],
+        start: str | None = None,
+        skip_unseen: bool = True,
+        is_new: bool = False,
     ) -> tuple[Observations, Packed]:
+        """Read and pack data. If it `is_new`, it starts as other data does even if it is the training data."""
         compiled = self._compiled()
         if isinstance(X, Observations):
             data = X
@@ -83,62 +95,64 @@ class Inference(Parameters):
             converted = compiled.convert(table, threads(self.n_jobs), not keywords)
             data = converted or self._read(table, self._reading_for(compiled, keywords))
         with data:
-            packed = Packed(model or compiled.model, data.corpus, self._skips_unseen(skip_unseen))
+            packed = Packed(compiled.starts, data.corpus, self._skips_unseen(skip_unseen), start, is_new)
         if packed.unseen:
             self._warn([f"{packed.unseen} unseen symbol(s), which the model has never met, were treated as missing"])
         return data, packed
 
-    def score(self, X: Data, lengths: Any = None, **keywords: Unpack[Keywords]) -> float:
+    def score(self, X: Data, lengths: Any = None, *, start: str | None = None, **keywords: Unpack[Keywords]) -> float:
         """The log-likelihood of all the sequences; minus infinity if one is impossible."""
-        return self._pack(X, lengths, keywords, skip_unseen=False)[1].score()[0]
+        return self._pack(X, lengths, keywords, start, skip_unseen=False)[1].score()[0]
 
-    def score_sequences(self, X: Data, lengths: Any = None, **keywords: Unpack[Keywords]) -> Floats:
+    def score_sequences(
+        self, X: Data, lengths: Any = None, *, start: str | None = None, **keywords: Unpack[Keywords]
+    ) -> Floats:
         """The log-likelihood of each sequence, in order of first appearance."""
-        return self._pack(X, lengths, keywords, skip_unseen=False)[1].score()[1]
+        return self._pack(X, lengths, keywords, start, skip_unseen=False)[1].score()[1]
 
-    def score_samples(self, X: Data, lengths: Any = None, **keywords: Unpack[Keywords]) -> tuple[float, Floats]:
+    def score_samples(
+        self, X: Data, lengths: Any = None, *, start: str | None = None, **keywords: Unpack[Keywords]
+    ) -> tuple[float, Floats]:
         """What `score` and `predict_proba` return, from one pass."""
-        data, packed = self._pack(X, lengths, keywords, skip_unseen=False)
+        data, packed = self._pack(X, lengths, keywords, start, skip_unseen=False)
         with data:
             log_likelihood, posteriors = packed.posteriors(False)
         return log_likelihood, data.restore(posteriors)
 
-    def predict_proba(self, X: Data, lengths: Any = None, **keywords: Unpack[Keywords]) -> Floats:
+    def predict_proba(
+        self, X: Data, lengths: Any = None, *, start: str | None = None, **keywords: Unpack[Keywords]
+    ) -> Floats:
         """P(state | the whole sequence), with a row for each row of `X`."""
-        data, packed = self._pack(X, lengths, keywords)
+        data, packed = self._pack(X, lengths, keywords, start)
         with data:
             return data.restore(packed.posteriors(False)[1])
 
-    def predict(self, X: Data, lengths: Any = None, **keywords: Unpack[Keywords]) -> Integers:
+    def predict(
+        self, X: Data, lengths: Any = None, *, start: str | None = None, **keywords: Unpack[Keywords]
+    ) -> Integers:
         """The state at each row of `X`, as `decode` finds it."""
-        return self.decode(X, lengths, **keywords)[1]
+        return self.decode(X, lengths, start=start, **keywords)[1]
 
     def decode(
         self,
         X: Data,
         lengths: Any = None,
         algorithm: str | None = None,
+        *,
+        start: str | None = None,
         **keywords: Unpack[Keywords],
     ) -> tuple[float, Integers]:
         """ln P(data, path), and the path: the likeliest one ("viterbi"), or each step's likeliest state ("map")."""
         one_of("algorithm", algorithm := algorithm or self.algorithm, "viterbi", "map")
-        data, packed = self._pack(X, lengths, keywords)
+        data, packed = self._pack(X, lengths, keywords, start)
         with data:
             if algorithm == "viterbi":
                 log_probability, path = packed.viterbi()
                 return log_probability, data.restore(path).astype(np.int64)
             states = packed.posteriors(False)[1].argmax(axis=1)
-        model = self._compiled().model
-        labelled = data.corpus.with_labels((Alphabet(model.states), states))
-        return Packed(model, labelled, True).score()[0], data.restore(states)
-
-    def _for_filtering(self, start: str | None) -> Model | None:
-        one_of("start", start, None, "fitted", "stationary")
-        model = None if start == "fitted" else self._compiled().model.stationary_start(start == "stationary")
-        if model is not None and start is None:
-            why = "starting from the stationary distribution, as the model was fitted to one sequence"
-            warn([f'{why}; start="fitted" or start="stationary" chooses'])
-        return model
+        compiled = self._compiled()
+        labelled = data.corpus.with_labels((Alphabet(compiled.model.states), states))
+        return Packed(compiled.starts, labelled, True, start, False).score()[0], data.restore(states)
 
     def filter(
         self,
@@ -150,9 +164,9 @@ class Inference(Parameters):
     ) -> Floats:
         """P(state | the sequence so far), with a row for each row of `X`. It uses no future data.
 
-        `start` is "fitted" or "stationary". By default it is stationary for an ergodic model fitted to one sequence.
+        So even the training data starts as other data does, unless `start` is "fitted".
         """
-        data, packed = self._pack(X, lengths, keywords, model=self._for_filtering(start))
+        data, packed = self._pack(X, lengths, keywords, start, is_new=True)
         with data:
             return data.restore(packed.posteriors(True)[1])
 
@@ -171,7 +185,7 @@ class Inference(Parameters):
         levels, steps = [real("quantiles", level) for level in quantiles], whole("steps", steps, 1)
         if not all(0 < level < 1 for level in levels):
             raise ValueError(f"quantiles must lie between 0 and 1, not {quantiles!r}")
-        data, packed = self._pack(X, lengths, keywords, model=self._for_filtering(start))
+        data, packed = self._pack(X, lengths, keywords, start, is_new=True)
         with data:
             states, numbers, symbols = zip(*packed.forecast(steps, levels, whole("top", top, 0)), strict=True)
         shape = (len(states) // steps, steps)
@@ -193,28 +207,29 @@ class Inference(Parameters):
         *,
         path: str | PathLike[str] | None = None,
         title: str = "Hidden Markov model",
+        start: str | None = None,
         **keywords: Unpack[Keywords],
     ) -> str:
         """A self-contained HTML page on the model, the data and the fit. It is also saved if `path` is given."""
-        data, packed = self._pack(X, lengths, keywords)
+        data, packed = self._pack(X, lengths, keywords, start)
         with data:
-            return packed.report(self._compiled().model, title, data.names().__getitem__, data.times(), path)
+            return packed.report(self._compiled().starts, title, data.names().__getitem__, data.times(), path)
 
     def _trials(self) -> int | None:
         """The total of each sampled row, where the user chooses it."""
         return None
 
     def sample(
-        self, n_samples: int = 1, random_state: Seed = None, currstate: int | None = None
+        self, n_samples: int = 1, random_state: Seed = None, currstate: int | None = None, *, start: str | None = None
     ) -> tuple[Array, Integers]:
         """Draw a sequence, from the state `currstate` if that is given: its observations, and its states."""
         compiled, jobs = self._compiled(), threads(self.n_jobs)
-        model = compiled.model
+        model = compiled.starts.for_new_data(start, jobs)
         if currstate is not None:
-            start = np.arange(len(model.states)) == whole("currstate", currstate, 0)
-            if not start.any():
-                raise ValueError(f"currstate is {currstate}, but the model has {len(start)} states")
-            model = model.with_arrays([("start", start.astype(np.float64))], jobs)
+            is_first = np.arange(len(model.states)) == whole("currstate", currstate, 0)
+            if not is_first.any():
+                raise ValueError(f"currstate is {currstate}, but the model has {len(is_first)} states")
+            model = model.with_arrays([("start", is_first.astype(np.float64))], jobs)
         number = seed(self.random_state if random_state is None else random_state)
         states, values = _native.sample(model, whole("n_samples", n_samples, 1), number, self._trials(), jobs)
         named = [name for name, numbered in compiled.numbered.items() if numbered is None]
@@ -225,13 +240,13 @@ class Inference(Parameters):
             column[:] = np.array(compiled.alphabets[name].symbols(), dtype=object)[column.astype(np.int64)]
         return rows, states.astype(np.int64)
 
-    def aic(self, X: Data, lengths: Any = None, **keywords: Unpack[Keywords]) -> float:
+    def aic(self, X: Data, lengths: Any = None, *, start: str | None = None, **keywords: Unpack[Keywords]) -> float:
         """Akaike's information criterion. Lower is better."""
-        return 2 * self.n_parameters_ - 2 * self.score(X, lengths, **keywords)
+        return 2 * self.n_parameters_ - 2 * self.score(X, lengths, start=start, **keywords)
 
-    def bic(self, X: Data, lengths: Any = None, **keywords: Unpack[Keywords]) -> float:
+    def bic(self, X: Data, lengths: Any = None, *, start: str | None = None, **keywords: Unpack[Keywords]) -> float:
         """The Bayesian information criterion. Lower is better."""
-        data, packed = self._pack(X, lengths, keywords, skip_unseen=False)
+        data, packed = self._pack(X, lengths, keywords, start, skip_unseen=False)
         return self.n_parameters_ * math.log(data.table.rows) - 2 * packed.score()[0]
 
     def get_stationary_distribution(self) -> Floats:

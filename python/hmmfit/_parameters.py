@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._base import Estimator, Floats, NotFittedError, floats, threads, warn
-from ._native import Model, match_array
+from ._native import Model, Starts, match_array
 from ._reading import Observations, convert
 from ._table import Table
 
@@ -37,6 +37,7 @@ class Compiled:
 
     def __init__(self, model: Model) -> None:
         self.model = model
+        self.starts = Starts(model)
         emissions = model.emissions()
         self.columns = [name for _, names, _, _ in emissions for name in names]
         self.numeric = [name for _, names, alphabet, _ in emissions if alphabet is None for name in names]

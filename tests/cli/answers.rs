@@ -71,7 +71,7 @@ fn a_fit_to_one_sequence_filters_from_the_stationary_distribution() {
         shell.run("decode fit.json new.csv --filtered"),
         shell.run("decode fit.json new.csv --filtered --start fitted"),
     );
-    assert!(default.stderr.contains("stationary") && (0.1..0.9).contains(&default.numbers("p0")[0]));
+    assert!(default.stderr.contains("long-run shares") && (0.1..0.9).contains(&default.numbers("p0")[0]));
     assert!(!(1e-6..1.0 - 1e-6).contains(&fitted.numbers("p0")[0]));
 }
 

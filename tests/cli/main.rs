@@ -13,6 +13,7 @@ mod outputs;
 mod reading;
 mod real_data;
 mod report;
+mod starts;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -402,3 +402,23 @@ def test_ctrl_c_keeps_the_best_model_so_far(monkeypatch):
     assert model.monitor_.iter >= 2
     assert model.score(frame) == pytest.approx(model.log_likelihood_, rel=1e-12)
     assert_same_parameters(model, start(GAUSSIAN, plain=True, n_iter=model.monitor_.iter).fit(frame, sequence="id"))
+
+
+@pytest.mark.parametrize("time", [None, "t"])
+def test_the_training_data_keeps_its_fitted_start_however_it_is_divided(time):
+    # Every sequence begins low, and lacks its fourth step.
+    steps = np.tile(np.delete(np.arange(41), 3), 4)
+    values = np.random.default_rng(0).normal(6 * (steps // 10 % 2))
+    frame = pd.DataFrame({"id": np.repeat([*"abcd"], 40), "t": steps, "x": values})
+    roles = {"sequence": "id", "time": time, "columns": "x"}
+    local = HMM(2).fit(frame, **roles)
+    remote = hmmfit.dask.fit(HMM(2), dd.from_pandas(frame, npartitions=3), shards=2, **roles)
+    other = frame.assign(x=frame["x"].mask(frame.index == 0, 3.0))
+    for model in [local, remote]:
+        assert model.score(frame) == pytest.approx(model.log_likelihood_, abs=1e-8)
+        assert model.score(other) != pytest.approx(model.score(other, start="fitted"), abs=1e-2)
+        for data, start in [(frame, None), (other, None), (other, "fitted"), (frame[:80], None)]:
+            divided = dd.from_pandas(data, npartitions=5)
+            assert hmmfit.dask.score(model, divided, start=start) == pytest.approx(model.score(data, start=start))
+        decoded = hmmfit.dask.decode(model, dd.from_pandas(other, npartitions=2), posteriors=True).compute()
+        np.testing.assert_allclose(decoded[["p0", "p1"]], model.predict_proba(other), atol=1e-12)

@@ -153,8 +153,7 @@ def test_filtering_and_forecasts():
 
 def test_a_start_fitted_to_one_sequence_is_not_used_to_filter(two_levels):
     model = HMM(2).fit(two_levels[0])
-    with pytest.warns(HMMWarning, match="stationary"):
-        np.testing.assert_allclose(model.filter([np.nan])[0], model.get_stationary_distribution())
+    np.testing.assert_allclose(model.filter([np.nan])[0], model.get_stationary_distribution())
     np.testing.assert_allclose(model.filter([np.nan], start="fitted")[0], model.startprob_, atol=1e-50)
 
 

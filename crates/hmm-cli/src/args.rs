@@ -126,9 +126,14 @@ impl DataArgs {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum Start {
+    /// The fitted one, but for new data blended with the states' long-run shares if few sequences taught it
+    #[default]
+    Auto,
+    /// The model's own
     Fitted,
+    /// The chain's long-run one
     Stationary,
 }
 
@@ -136,9 +141,9 @@ pub enum Start {
 pub struct ModelArgs {
     /// A model file, JSON or binary
     pub model: PathBuf,
-    /// The distribution that sequences start from: the model's own, or its chain's long-run one
-    #[arg(long)]
-    pub start: Option<Start>,
+    /// The distribution that sequences start from
+    #[arg(long, default_value = "auto")]
+    pub start: Start,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use hmm_core::emission::Support;
-use hmm_core::{Column, Error, Model, Packed, Packing, Place, Shard, Unseen, Values};
+use hmm_core::{Column, Corpus, Error, Model, Packed, Packing, Place, Shard, Unseen, Values};
 use hmm_em::Fit;
 use hmm_io::data::{self, Dataset, ReadOptions, Request};
-use hmm_io::model::{ModelFile, Provenance};
+use hmm_io::model::{ModelFile, Provenance, Starts};
 
 use crate::Context;
 use crate::args::{DataArgs, ModelArgs, Start};
@@ -18,27 +18,59 @@ pub fn load(path: &Path, context: &Context) -> Result<ModelFile> {
     Ok(file)
 }
 
+impl From<Start> for hmm_io::model::Start {
+    fn from(start: Start) -> Self {
+        match start {
+            Start::Auto => Self::Auto,
+            Start::Fitted => Self::Fitted,
+            Start::Stationary => Self::Stationary,
+        }
+    }
+}
+
+impl Start {
+    /// The model of the file at `path` for filtering, forecasting, classifying or sampling.
+    pub fn for_new_data(self, file: &ModelFile, path: &Path) -> Result<Model> {
+        let starts = Starts::new(file);
+        let model = starts.for_new_data(self.into()).map_err(|error| anyhow!("{}: {error}", path.display()))?;
+        Ok(model.clone())
+    }
+
+    /// Says so if the default has given `chosen` another start than the file's.
+    pub(crate) fn note(self, file: &ModelFile, chosen: &Model, context: &Context) {
+        if self != Self::Auto || chosen.start() == file.model.start() {
+            return;
+        }
+        let sequences = file.provenance.sequences.unwrap_or(1);
+        context.console.note(format_args!(
+            "the start distribution was fitted to only {sequences} sequence(s), so the states' long-run shares are \
+             blended into it; --start fitted overrides"
+        ));
+    }
+}
+
 impl ModelArgs {
-    /// The model, with the start distribution that `--start` asks for.
+    /// The file as it is. A start that it cannot have is refused now, before any data is read.
     pub fn load(&self, context: &Context) -> Result<ModelFile> {
-        let mut file = load(&self.model, context)?;
-        if self.start == Some(Start::Stationary) {
-            let cause = "--start stationary needs a chain in which every state can reach every other";
-            file.model = file
-                .model
-                .with_start(file.model.stationary().ok_or_else(|| anyhow!("{}: {cause}", self.model.display()))?)?;
+        let file = load(&self.model, context)?;
+        if self.start == Start::Stationary {
+            self.start.for_new_data(&file, &self.model)?;
         }
         Ok(file)
     }
 
-    /// [`load`](Self::load) for filtering, where the start fitted to a single sequence gives way to the stationary one.
-    pub fn load_for_filtering(&self, context: &Context) -> Result<ModelFile> {
-        let mut file = self.load(context)?;
-        if let Some(model) = file.stationary_if_single().filter(|_| self.start.is_none()) {
-            context.console.note("starting from the stationary distribution, as the model was fitted to one sequence; --start fitted overrides");
-            file.model = model;
-        }
-        Ok(file)
+    /// The model for filtering, forecasting or sampling, which never depends on the data.
+    pub fn for_new_data(&self, file: &ModelFile, context: &Context) -> Result<Model> {
+        let model = self.start.for_new_data(file, &self.model)?;
+        self.start.note(file, &model, context);
+        Ok(model)
+    }
+
+    /// The model for scoring or decoding `corpus`, which may be the one that it was trained on.
+    pub fn for_corpus(&self, file: &ModelFile, corpus: &Corpus, context: &Context) -> Result<Model> {
+        let model = Starts::new(file).for_corpus(self.start.into(), corpus)?.clone();
+        self.start.note(file, &model, context);
+        Ok(model)
     }
 }
 
@@ -115,6 +147,7 @@ pub fn each_shard(dataset: &Dataset, mut answer: impl FnMut(&Shard) -> Result<()
 /// A fit as a model file, which remembers how `dataset` was read.
 pub fn model_file(fit: &Fit, options: &ReadOptions, dataset: &Dataset) -> ModelFile {
     let provenance = Provenance { trace: fit.trace.clone(), ..dataset.provenance(options) };
+    let provenance = provenance.with_start(&fit.model, &fit.start_evidence);
     ModelFile { provenance, ..fit.model.clone().into() }
 }
 

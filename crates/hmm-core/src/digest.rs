@@ -14,12 +14,15 @@ impl Model {
                 add_names(&mut hash, names);
             }
         }
-        for parameter in self.parameters() {
-            add_length(&mut hash, parameter.values.len());
-            // Adding 0 turns −0 into 0.
-            parameter.values.iter().for_each(|value| hash.update(&(value + 0.0).to_le_bytes()));
-        }
+        add_parameters(&mut hash, self);
         hash.digest128()
+    }
+
+    /// A hash of the parameter values alone, the same on every platform and in every release.
+    pub fn parameter_digest(&self) -> u64 {
+        let mut hash = Xxh3Default::new();
+        add_parameters(&mut hash, self);
+        hash.digest()
     }
 }
 
@@ -42,6 +45,21 @@ impl Corpus {
         }
         self.labels().into_iter().for_each(|labels| add_symbols(&mut hash, labels));
         hash.digest128()
+    }
+}
+
+fn add_parameters(hash: &mut Xxh3Default, model: &Model) {
+    /// The values hashed in one call.
+    const AT_ONCE: usize = 1 << 10;
+    let mut bytes = Vec::new();
+    for parameter in model.parameters() {
+        add_length(hash, parameter.values.len());
+        for values in parameter.values.chunks(AT_ONCE) {
+            bytes.clear();
+            // Adding 0 turns −0 into 0.
+            bytes.extend(values.iter().flat_map(|value| (value + 0.0).to_le_bytes()));
+            hash.update(&bytes);
+        }
     }
 }
 

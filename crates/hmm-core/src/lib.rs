@@ -14,6 +14,7 @@ mod digest;
 pub mod emission;
 mod engine;
 mod error;
+mod fingerprint;
 mod hints;
 mod inference;
 pub mod limits;
@@ -27,6 +28,7 @@ pub mod vector;
 pub use corpus::{ByWidth, Codes, Column, Corpus, Facts, Numbers, Shard, StoredCodes, Symbols, Values};
 pub use engine::{Collector, Packed, Packing, Smoothed, Sweep, Unseen};
 pub use error::{Error, Place, Result};
+pub use fingerprint::Fingerprint;
 pub use inference::{
     Autocorrelation, Belief, Decoded, Decoding, Diagnostics, Forecast, Observed, Paths, Posteriors, RowSampler, Sample,
     Sampler, Scores, classify, normal_quantile,

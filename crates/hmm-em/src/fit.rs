@@ -3,6 +3,7 @@
 use std::fmt;
 
 use hmm_core::Model;
+use hmm_core::markov::StartEvidence;
 
 use crate::Warning;
 
@@ -59,6 +60,8 @@ pub struct Fit {
     pub replication: f64,
     /// The expected number of observations in each state.
     pub occupancy: Vec<f64>,
+    /// What the start distribution was estimated from.
+    pub start_evidence: StartEvidence,
     /// How many starts were tried.
     pub starts: usize,
     /// How many of them were seen to reach the best value. The others were lower, or dropped while still climbing.

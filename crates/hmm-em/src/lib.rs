@@ -25,6 +25,7 @@ mod checkpoint;
 mod classes;
 mod climb;
 mod diagnose;
+mod evidence;
 mod expectations;
 mod fit;
 mod footprint;

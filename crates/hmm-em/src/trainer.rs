@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use hmm_core::emission::Family;
+use hmm_core::markov::StartEvidence;
 use hmm_core::{Corpus, Error, Model, Packed, Result, memory};
 
 use crate::checkpoint::{Identity, Step, resumable};
@@ -97,6 +98,7 @@ impl Trainer {
             trace,
             e_steps,
             parameters: fit.parameters,
+            start_evidence: StartEvidence { held: fit.start_evidence.held.clone(), ..more.start_evidence },
             starts: fit.starts,
             starts_at_best: fit.starts_at_best,
             ..more
@@ -228,6 +230,7 @@ impl Trainer {
             warnings.push(Warning::NotConverged(settings.max_iterations));
         }
         Ok(Fit {
+            start_evidence: problem.start_evidence(&summary, &climb.point, &model, &order)?,
             model,
             log_likelihood: climb.point.log_likelihood,
             stop,

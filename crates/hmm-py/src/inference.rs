@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use hmm_core::emission::Support;
 use hmm_core::{Packing, Posteriors, Random, Scores, Unseen, limits};
 use hmm_emissions::draw_multinomial;
+use hmm_io::model::Start;
 use hmm_report::{Report, StepLabels};
 use numpy::{PyArray1, PyArray2, PyArrayMethods};
 use pyo3::exceptions::PyRuntimeError;
@@ -14,6 +15,7 @@ use rayon::prelude::*;
 
 use crate::corpus::{Corpus, Vector};
 use crate::model::{Model, os_error};
+use crate::starts::{Starts, parse_start};
 use crate::threads::Threads;
 
 pub fn unseen(skip: bool) -> Unseen {
@@ -25,6 +27,7 @@ pub fn unseen(skip: bool) -> Unseen {
 pub struct Packed {
     inner: hmm_core::Packed,
     model: hmm_core::Model,
+    start: Start,
     threads: Threads,
 }
 
@@ -33,11 +36,25 @@ type Step = (Vec<f64>, Vec<(f64, Vec<f64>)>, Vec<Vec<(String, f64)>>);
 
 #[pymethods]
 impl Packed {
+    /// If the data `is_new`, it is not asked whether it is the training corpus.
     #[new]
-    fn new(py: Python, model: &Model, corpus: &Corpus, skip_unseen: bool) -> PyResult<Self> {
-        let (model, threads) = (model.0.model.clone(), corpus.threads);
+    fn new(
+        py: Python,
+        starts: &Starts,
+        corpus: &Corpus,
+        skip_unseen: bool,
+        start: Option<&str>,
+        is_new: bool,
+    ) -> PyResult<Self> {
+        let start = parse_start(start)?;
+        let threads = corpus.threads;
         let packing = Packing { unseen: unseen(skip_unseen), labels: true, ..Packing::default() };
-        Ok(Self { inner: threads.run(py, || hmm_core::Packed::new(&model, &corpus.inner, packing))?, model, threads })
+        threads.run(py, || {
+            let starts = &starts.inner;
+            let model = if is_new { starts.for_new_data(start)? } else { starts.for_corpus(start, &corpus.inner)? };
+            let inner = hmm_core::Packed::new(model, &corpus.inner, packing)?;
+            Ok(Self { inner, model: model.clone(), start, threads })
+        })
     }
 
     #[getter]
@@ -63,12 +80,12 @@ impl Packed {
         Ok((scores.log_likelihood, PyArray1::from_vec(py, probabilities).reshape(shape)?))
     }
 
-    /// The HTML page on `model`, which this was packed for. `names` gives the name of a sequence, and `times` a
+    /// The HTML page on the model that this was packed for. `names` gives the name of a sequence, and `times` a
     /// title and the label of a row.
     fn report(
         &self,
         py: Python,
-        model: &Model,
+        starts: &Starts,
         title: String,
         names: Py<PyAny>,
         times: Option<(String, Py<PyAny>)>,
@@ -80,11 +97,11 @@ impl Packed {
         let page = self.threads.run(py, || {
             let of_row = |row: usize| times.as_ref().map(|(_, call)| ask(call, row)).unwrap_or_default();
             let report = Report {
-                filtering: &model.0.for_filtering(),
+                filtering: starts.inner.for_new_data(self.start)?,
                 title: &title,
                 sequence_name: Some(&|sequence| ask(&names, sequence)),
                 step_labels: times.as_ref().map(|(title, _)| StepLabels { title, of_row: &of_row }),
-                trace: &model.0.provenance.trace,
+                trace: &starts.model.get().0.provenance.trace,
                 ..Report::new(&self.model, &self.inner)
             };
             match report.render() {

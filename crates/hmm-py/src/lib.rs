@@ -11,6 +11,7 @@ mod model;
 mod reading;
 mod remote;
 mod shard;
+mod starts;
 mod table;
 mod threads;
 mod training;
@@ -31,6 +32,8 @@ mod _native {
     use crate::reading::{grid, is_symbolic};
     #[pymodule_export]
     use crate::shard::{Shard, Statistics};
+    #[pymodule_export]
+    use crate::starts::{Starts, fingerprint};
     #[pymodule_export]
     use crate::table::{Dataset, match_array, plan, read};
     #[pymodule_export]

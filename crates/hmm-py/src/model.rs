@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use hmm_core::emission::{Factor, Support};
-use hmm_core::{Column, Parameter, markov};
+use hmm_core::{Column, Fingerprint, Parameter, markov};
 use hmm_emissions::families;
 use hmm_io::model::{Array, EmissionRecord, ModelError, ModelFile, Provenance, Record};
 use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArrayMethods};
@@ -13,6 +13,7 @@ use pyo3::types::PyBytes;
 
 use crate::corpus::Alphabet;
 use crate::errors::value_error;
+use crate::starts::{Print, from_print};
 use crate::threads::Threads;
 
 /// An immutable, validated model.
@@ -55,15 +56,11 @@ pub fn os_error(cause: &std::io::Error, message: &dyn ToString) -> PyErr {
     std::io::Error::new(cause.kind(), message.to_string()).into()
 }
 
-fn long_run(transitions: &[f64], states: usize) -> PyResult<Vec<f64>> {
-    let cause = "a stationary distribution needs a chain in which every state can reach every other";
-    markov::stationary(transitions, states).ok_or_else(|| PyValueError::new_err(cause))
-}
-
 /// The stationary distribution of a transition matrix, given row after row.
 #[pyfunction]
 pub fn stationary(transitions: PyReadonlyArray1<f64>, states: usize) -> PyResult<Vec<f64>> {
-    long_run(transitions.as_slice()?, states)
+    let cause = "a stationary distribution needs a chain in which every state can reach every other";
+    markov::stationary(transitions.as_slice()?, states).ok_or_else(|| PyValueError::new_err(cause))
 }
 
 #[pymethods]
@@ -118,17 +115,21 @@ impl Model {
     /// The same form with other values for some parameters.
     fn with_arrays(&self, py: Python, arrays: Arrays, threads: usize) -> PyResult<Self> {
         let mut changed = assemble(py, Record::of(&self.0), arrays, threads)?;
-        if changed.0.model.start() != self.0.model.start() {
-            changed.0.provenance.sequences = None;
+        let is_edited =
+            changed.0.model.parameters().zip(self.0.model.parameters()).any(|(new, old)| new.values != old.values);
+        if is_edited {
+            changed.0.provenance = changed.0.provenance.hand_written();
         }
         Ok(changed)
     }
 
-    /// The model with the stationary start distribution. Unless `always`, only if it was fitted to one sequence.
-    fn stationary_start(&self, always: bool) -> PyResult<Option<Self>> {
-        let start = always.then(|| long_run(self.0.model.transitions(), self.0.model.states())).transpose()?;
-        let model = start.map(|start| self.0.model.with_start(start)).transpose().map_err(value_error)?;
-        Ok(model.or_else(|| self.0.stationary_if_single()).map(|model| Self(model.into())))
+    /// The model of a fit on a cluster, told the fingerprints of the shards.
+    fn trained_on(&self, shards: Vec<Print>) -> Self {
+        let mut file = self.0.clone();
+        if let Some(corpus) = shards.into_iter().map(from_print).reduce(Fingerprint::join) {
+            file.provenance = file.provenance.with_digest(corpus);
+        }
+        Self(file)
     }
 
     fn arrays<'py>(&self, py: Python<'py>) -> PyResult<Vec<(String, Bound<'py, PyArrayDyn<f64>>)>> {

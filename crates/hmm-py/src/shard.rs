@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use hmm_io::model::ModelFile;
+use hmm_io::model::{ModelFile, Provenance};
 use numpy::PyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -106,8 +106,12 @@ impl Statistics {
     }
 
     fn _update(&self, py: Python, model: &Model, options: Options, threads: usize) -> PyResult<Model> {
-        let next = Threads(threads).run(py, || self.0.update(&model.0.model, &options.settings()?))?;
-        let provenance = options.provenance(&model.0.provenance, self.sequences(), Vec::new());
+        let ModelFile { model, provenance, .. } = &model.0;
+        let (next, evidence) = Threads(threads).run(py, || {
+            let settings = options.settings()?;
+            Ok((self.0.update(model, &settings)?, self.0.start_evidence(model, &settings)?))
+        })?;
+        let provenance = Provenance { trace: Vec::new(), ..provenance.clone() }.with_start(&next, &evidence);
         Ok(Model(ModelFile { provenance, ..next.into() }))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use hmm_core::emission::Prior;
 use hmm_core::{Error, Result};
-use hmm_em::{Choice, Criterion, Observer, Progress, Remote, Selector, Settings, Stop, Topology, Trainer};
+use hmm_em::{Choice, Criterion, Observer, Progress, Selector, Settings, Stop, Topology, Trainer};
 use hmm_emissions::families;
 use hmm_io::model::{ModelFile, Provenance};
 use pyo3::exceptions::PyBaseException;
@@ -39,12 +39,6 @@ pub struct Options {
 }
 
 impl Options {
-    /// What a model's file says of a fit to so many sequences. How data is read stays as it was `before`.
-    pub fn provenance(&self, before: &Provenance, sequences: usize, trace: Vec<f64>) -> Provenance {
-        let sequences = self.freeze.iter().all(|name| name != "start").then_some(sequences as u64);
-        Provenance { sequences, trace, ..before.clone() }
-    }
-
     pub fn settings(&self) -> Result<Settings> {
         let defaults = Settings::default();
         let prior = |(parameter, sums, counts)| Prior { parameter, sums, counts };
@@ -86,9 +80,9 @@ pub struct Fit {
 }
 
 impl Fit {
-    fn new(fit: &hmm_em::Fit, before: &Provenance, sequences: usize, options: &Options) -> Self {
-        let provenance =
-            Provenance { class: None, share: None, ..options.provenance(before, sequences, fit.trace.clone()) };
+    fn new(fit: &hmm_em::Fit, before: &Provenance) -> Self {
+        let provenance = Provenance { class: None, share: None, trace: fit.trace.clone(), ..before.clone() };
+        let provenance = provenance.with_start(&fit.model, &fit.start_evidence);
         Self {
             model: Model(ModelFile { provenance, ..fit.model.clone().into() }),
             trace: fit.trace.clone(),
@@ -158,11 +152,11 @@ pub fn fit(
             observer(progress)?;
             if last { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
-        let (fit, sequences) = match remote {
-            None => (trainer.fit_observed(&corpus.inner, &observer)?, corpus.inner.sequences()),
-            Some(remote) => (trainer.fit_remote(remote, &corpus.inner, &observer)?, remote.summary().sequences()),
+        let fit = match remote {
+            None => trainer.fit_observed(&corpus.inner, &observer)?,
+            Some(remote) => trainer.fit_remote(remote, &corpus.inner, &observer)?,
         };
-        Ok(Fit::new(&fit, before, sequences, &options))
+        Ok(Fit::new(&fit, before))
     };
     let (threads, show) = (corpus.threads, options.show.as_ref());
     let (mut fit, exception) = match cluster {
@@ -226,7 +220,7 @@ pub fn select(
                 icl: *icl,
                 held_out: *held_out,
                 distance: selection.distance(candidate),
-                fit: Fit::new(fit, &Provenance::default(), corpus.inner.sequences(), &options),
+                fit: Fit::new(fit, &Provenance::default()),
             }),
             Err(error) if candidates.is_empty() => return Err(value_error(error.clone())),
             Err(error) => notes.push(format!("{family} with {states} state(s) failed: {error}")),

@@ -43,7 +43,7 @@ pub fn section(report: &Report) -> Result<Markup> {
         p {
             "A pseudo-residual says how high or low an observation is among those that the model expected, given the steps before it. If the model is right they are independent and standard normal: the dots follow the diagonal, and about 19 in 20 bars stay in the grey band. The checks are lenient on data that the model was fitted to."
             @if rows.len() < corpus.observations() { " They use " (counted(rows.len(), "observation")) " in evenly spread stretches." }
-            @if report.filtering.start() != report.model.start() { " Predictions start from the stationary distribution, since one sequence cannot teach a start distribution." }
+            @if report.filtering.start() != report.model.start() { " Predictions start from a blend with the states' long-run shares, since so few sequences cannot teach a start distribution." }
             (left_out("first", COLUMNS, columns.len(), "column"))
         }
         @if checked().any(|support| matches!(support, Support::Symbols | Support::Binary)) {

@@ -67,7 +67,11 @@ class Cluster:
         self.best, self.trace = None, []
         try:
             with self.sample.named():
-                return _native.fit(model, self.pilot, start, options, self)
+                fit, interruption = _native.fit(model, self.pilot, start, options, self)
+            if interruption is None and _native.Starts(fit["model"]).is_thin:
+                shards = self.client.gather(each(self.client, _fingerprint, self.residents))
+                fit["model"] = fit["model"].trained_on(shards)
+            return fit, interruption
         except BaseException as error:
             if self.refusal is not None and type(error) is ValueError:
                 raise self.refusal from None
@@ -131,6 +135,11 @@ def _pack(estimator: HMM, model: Model, options: Options, data: Sequences) -> Re
 
 def _outline(rows: int, resident: Resident, before: int) -> bytes:
     return resident.shard._packed(worker_threads()).outline(before, rows)
+
+
+def _fingerprint(resident: Resident) -> object:
+    model, corpus, _ = resident.shard._arguments
+    return _native.fingerprint(model, corpus, worker_threads())
 
 
 def _statistics(model: bytes, resident: Resident) -> Statistics:

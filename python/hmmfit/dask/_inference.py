@@ -12,25 +12,34 @@ import numpy as np
 import pandas as pd
 from distributed import Client, Future
 
+from .._base import threads
 from .._estimator import HMM
-from .._reading import Keywords
+from .._reading import Keywords, read
 from ._files import Source, opened
 from ._grouping import POSITION, Grouping, collection
 from ._parts import agree, join, placed, table_of
 from ._source import Partitions, Roles
-from ._tasks import connect, each, on_worker, reduce
+from ._tasks import connect, each, on_worker, reduce, worker_threads
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-def score(estimator: HMM, data: Source, *, client: Client | None = None, **keywords: Unpack[Keywords]) -> float:
-    """The log-likelihood of all the sequences; minus infinity if one is impossible."""
+def score(
+    estimator: HMM,
+    data: Source,
+    *,
+    start: str | None = None,
+    client: Client | None = None,
+    **keywords: Unpack[Keywords],
+) -> float:
+    """The log-likelihood of all the sequences; minus infinity if one is impossible. `start` is as in `HMM.score`."""
     reading = estimator._reading_for(estimator._compiled(), keywords)
     with opened(data) as source:
         partitions = Partitions(connect(client), source, reading)
         roles, parts = _whole_sequences(partitions, Grouping(partitions))
-        return reduce(partitions.client, functools.partial(_score, estimator, roles), parts, math.fsum)
+        started = _started(estimator, start, partitions.client, roles, parts)
+        return reduce(partitions.client, functools.partial(_score, started, roles), parts, math.fsum)
 
 
 def decode(
@@ -38,6 +47,7 @@ def decode(
     data: Source,
     *,
     posteriors: bool = False,
+    start: str | None = None,
     client: Client | None = None,
     **keywords: Unpack[Keywords],
 ) -> dd.DataFrame:
@@ -57,7 +67,8 @@ def decode(
         meta = pd.DataFrame({name: np.empty(0, dtype) for name, dtype in ({POSITION: np.int64} | added).items()})
         grouping = Grouping(partitions)
         roles, parts = _whole_sequences(partitions, grouping)
-        answers = each(client, functools.partial(_decode, copy.deepcopy(estimator), roles, meta), parts)
+        started = _started(estimator, start, client, roles, parts)
+        answers = each(client, functools.partial(_decode, started, roles, meta), parts)
         # An error surfaces here, and not in whatever the user does next.
         client.gather(each(client, len, answers))
     answers = grouping.homeward(answers, meta) if grouping.spans else answers
@@ -71,6 +82,34 @@ def _whole_sequences(partitions: Partitions, grouping: Grouping) -> tuple[Roles,
     if not partitions.infers_grid:
         return partitions.roles, parts
     return agree(partitions.client, partitions.roles, parts, infers_grid=True)[0], parts
+
+
+def _started(estimator: HMM, start: str | None, client: Client, roles: Roles, parts: list[Future]) -> HMM:
+    """A copy whose own start is the one for this data, since no part alone shows whether it is the training data."""
+    if start in (None, "auto") and _is_training(estimator, client, roles, parts):
+        start = "fitted"
+    started = copy.copy(estimator)
+    started._adopt(estimator._compiled().starts.for_new_data(start, threads(estimator.n_jobs)))
+    return started
+
+
+def _is_training(estimator: HMM, client: Client, roles: Roles, parts: list[Future]) -> bool:
+    """Whether this is the training data, where that matters. Data of another size is not read to find out."""
+    starts = estimator._compiled().starts
+    if not starts.is_thin:
+        return False
+    sizes = client.gather(each(client, len, parts))
+    if not starts.may_be_training(sum(sizes), roles.reading.time is not None):
+        return False
+    filled = [part for part, size in zip(parts, sizes, strict=True) if size]
+    clues = client.gather(each(client, functools.partial(_clues, copy.deepcopy(estimator), roles), filled))
+    return None not in clues and starts.is_training(clues)
+
+
+def _clues(estimator: HMM, roles: Roles, rows: pd.DataFrame) -> object:
+    with placed(rows):
+        data = read(table_of(roles, rows), roles.reading, worker_threads())
+        return estimator._compiled().starts.clues(data.corpus)
 
 
 def _score(estimator: HMM, roles: Roles, rows: pd.DataFrame) -> float:

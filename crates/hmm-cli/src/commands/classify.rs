@@ -10,7 +10,7 @@ use hmm_io::output::ColumnType;
 use serde_json::json;
 
 use crate::Context;
-use crate::args::DataArgs;
+use crate::args::{DataArgs, Start};
 use crate::destination::{Destination, TABLE_OR_JSON};
 use crate::input::{self, each_shard};
 use crate::rows::{PROBABILITY_BYTES, write_in_order, write_number};
@@ -30,6 +30,9 @@ pub struct Classify {
     /// Take all classes to be equally common, instead of as common as they were in training
     #[arg(long)]
     equal_priors: bool,
+    /// The distribution that sequences start from
+    #[arg(long, default_value = "auto")]
+    start: Start,
     /// Write the result here: .csv, .tsv, .parquet or .json; .gz or .zst compresses it
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -110,6 +113,7 @@ impl Classify {
     /// Each class and its model, in order of class.
     fn load(&self, paths: &[PathBuf], context: &Context) -> Result<Vec<(String, ModelFile)>> {
         let mut files = Vec::new();
+        let mut blended = 0;
         for path in paths {
             let file = input::load(path, context)?;
             let class = file
@@ -117,7 +121,15 @@ impl Classify {
                 .class
                 .clone()
                 .unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
-            files.push((class, ModelFile { model: file.for_filtering(), ..file }));
+            let model = self.start.for_new_data(&file, path)?;
+            blended += usize::from(self.start == Start::Auto && model.start() != file.model.start());
+            files.push((class, ModelFile { model, ..file }));
+        }
+        if blended > 0 {
+            context.console.note(format_args!(
+                "the start distribution of {blended} class(es) was fitted to few sequences, so the states' long-run \
+                 shares are blended into it; --start fitted overrides"
+            ));
         }
         files.sort_by_cached_key(|(class, _)| (class.parse::<i64>().ok(), class.clone()));
         let form = |file: &ModelFile| {

@@ -78,8 +78,9 @@ impl Forecast {
         let inputs = self.data.data.iter().chain([&self.model.model]);
         let destination = Destination::new(self.output.as_deref(), "forecasts", TABLE_OR_JSON, inputs)?;
         let json = destination.wants_json(context)?;
-        let file = self.model.load_for_filtering(context)?;
-        let (model, steps) = (&file.model, self.steps as usize);
+        let file = self.model.load(context)?;
+        let model = &self.model.for_new_data(&file, context)?;
+        let steps = self.steps as usize;
         let dataset = self.data.read(&self.data.options_for(&file)?, context)?;
         limits::check("rows of forecasts", steps.saturating_mul(dataset.corpus.sequences()), MOST_ROWS)?;
         let mut finals = Store::default();

@@ -8,7 +8,7 @@ use hmm_core::memory::{self, Lease};
 use hmm_core::{Corpus, Packed, Unseen};
 use hmm_em::Selection;
 use hmm_io::data::{Dataset, ReadOptions};
-use hmm_io::model::ModelFile;
+use hmm_io::model::{ModelFile, Starts};
 use hmm_report::StepLabels;
 
 use crate::Context;
@@ -64,7 +64,7 @@ pub fn reserve(states: usize, corpus: &Corpus) -> hmm_core::Result<Lease> {
 /// A model and its data, as a command holds them.
 pub struct Page<'a> {
     pub file: &'a ModelFile,
-    pub start: Option<Start>,
+    pub start: Start,
     pub data: &'a DataArgs,
     pub options: &'a ReadOptions,
     pub dataset: &'a Dataset,
@@ -72,7 +72,10 @@ pub struct Page<'a> {
 
 impl Page<'_> {
     pub fn write(&self, selection: Option<&Selection>, destination: &Destination, context: &Context) -> Result<()> {
-        let (model, dataset) = (&self.file.model, self.dataset);
+        let dataset = self.dataset;
+        let starts = Starts::new(self.file);
+        let model = starts.for_corpus(self.start.into(), &dataset.corpus)?;
+        self.start.note(self.file, model, context);
         let _lease = reserve(model.states(), &dataset.corpus)?;
         let packed = Packed::new(model, &dataset.corpus.clone().loaded(), self.data.packing(Unseen::Missing))
             .map_err(|error| locate(error, dataset))?;
@@ -85,7 +88,7 @@ impl Page<'_> {
         let time = header.iter().position(is_time);
         let of_row = |row: usize| time.and_then(|column| cell(dataset, row, column)).unwrap_or_default();
         let report = hmm_report::Report {
-            filtering: &if self.start.is_some() { model.clone() } else { self.file.for_filtering() },
+            filtering: starts.for_new_data(self.start.into())?,
             title: &title(&self.data.data),
             sequence_name: Some(&|sequence| dataset.sequence_name(sequence)),
             step_labels: time.map(|column| StepLabels { title: &header[column], of_row: &of_row }),

@@ -62,7 +62,8 @@ impl Sample {
         let file = self.model.load(context)?;
         let style = self.style(&file, &destination)?;
         let (sequences, length) = (self.sequences as usize, self.length as usize);
-        let mut sampler = Sampler::new(&file.model, context.seed);
+        let model = self.model.for_new_data(&file, context)?;
+        let mut sampler = Sampler::new(&model, context.seed);
         let answers = Answers::new(&file.model, destination.spelling());
         destination.write_table(&|name| self.column_type(&file.model, name), |out| {
             if style == Style::Table {

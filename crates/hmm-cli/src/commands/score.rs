@@ -44,9 +44,12 @@ impl Score {
         let file = self.model.load(context)?;
         let dataset =
             self.data.read(&ReadOptions { weights: self.weights, ..self.data.options_for(&file)? }, context)?;
-        let (corpus, mut total, mut scores) = (&dataset.corpus, 0.0, Store::default());
-        self.data.each_shard((&file.model, Unseen::Refuse), &dataset, context, |_, packed| {
-            let found = packed.score(&file.model)?;
+        let corpus = &dataset.corpus;
+        let model = self.model.for_corpus(&file, corpus, context)?;
+        let mut total = 0.0;
+        let mut scores = Store::default();
+        self.data.each_shard((&model, Unseen::Refuse), &dataset, context, |_, packed| {
+            let found = packed.score(&model)?;
             total += found.log_likelihood;
             Ok(scores.append(&found.per_sequence)?)
         })?;

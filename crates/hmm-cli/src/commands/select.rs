@@ -127,7 +127,7 @@ impl Select {
             if let Some(destination) = &saved_page {
                 let page = Page {
                     file: &file,
-                    start: self.training.start,
+                    start: self.training.start.unwrap_or_default(),
                     data: &self.data,
                     options: &options,
                     dataset: &dataset,

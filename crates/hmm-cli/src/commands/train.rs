@@ -84,7 +84,7 @@ impl Train {
         drop(monitor);
         let fit = fit.map_err(|error| locate(error, &dataset))?;
 
-        let file = self.model_file(&fit, &options, &dataset);
+        let file = input::model_file(&fit, &options, &dataset);
         destination.as_ref().map(|destination| destination.save(&file)).transpose()?;
         context.console.warn(&fit.warnings);
         if context.json {
@@ -132,13 +132,6 @@ impl Train {
         Ok(())
     }
 
-    /// A frozen start distribution was not estimated from these sequences.
-    fn model_file(&self, fit: &Fit, options: &ReadOptions, dataset: &Dataset) -> ModelFile {
-        let mut file = input::model_file(fit, options, dataset);
-        file.provenance.sequences.take_if(|_| self.freeze.iter().any(|part| part == "start"));
-        file
-    }
-
     fn train_classes(
         &self,
         trainer: &Trainer,
@@ -163,9 +156,8 @@ impl Train {
             return Err(Interrupted::ClassesUnsaved.into());
         }
         class_directory.save(fits.iter().map(|class| {
-            let mut file = self.model_file(&class.fit, options, dataset);
+            let mut file = input::model_file(&class.fit, options, dataset);
             file.provenance.class = Some(class.class.clone());
-            file.provenance.sequences = file.provenance.sequences.map(|_| class.sequences as u64);
             file.provenance.share = Some(class.share);
             file
         }))?;

@@ -97,7 +97,6 @@ impl Dataset {
             layout: (!self.schema.is_prose || is_wide).then(|| self.layout.to_string()),
             cells: cells.filter(|columns| is_wide && !columns.is_empty()),
             tokens: self.tokens.map(|tokens| tokens.to_string()),
-            sequences: Some(self.corpus.sequences() as u64),
             ..Provenance::default()
         }
     }

@@ -2,8 +2,10 @@
 //! Both hold every bit of a model. `docs/model-files.md` describes them.
 
 pub mod classes;
+mod fitted_start;
 mod json;
 mod record;
+mod start;
 mod version1;
 
 use std::io::{self, Read, Write};
@@ -14,7 +16,9 @@ use hmm_core::emission::Families;
 use hmm_core::{Model, memory};
 use serde::{Deserialize, Serialize};
 
+pub use self::fitted_start::FittedStart;
 pub use self::record::{Array, EmissionRecord, Record};
+pub use self::start::{Clues, Start, Starts};
 use crate::data::Grid;
 use crate::output::{self, WriteError};
 
@@ -75,6 +79,8 @@ pub struct Provenance {
     pub tokens: Option<String>,
     /// How many sequences the start distribution was estimated from, if it was.
     pub sequences: Option<u64>,
+    /// What else is known of that estimate. Files of version 1 have only `sequences`.
+    pub fitted_start: Option<FittedStart>,
     /// The class that it models, if it is one of a set.
     pub class: Option<String>,
     /// That class's share of the training sequences, by weight.
@@ -101,20 +107,6 @@ impl From<Model> for ModelFile {
 }
 
 impl ModelFile {
-    /// The model with the stationary start distribution, if it is ergodic and was fitted to one sequence.
-    ///
-    /// Such a fit puts all its start probability on the state that its one sequence began in, and it learnt that
-    /// from the whole sequence, so filtering from there would use the future.
-    pub fn stationary_if_single(&self) -> Option<Model> {
-        let stationary = (self.provenance.sequences == Some(1)).then(|| self.model.stationary())??;
-        self.model.with_start(stationary).ok()
-    }
-
-    /// The model to filter and forecast with: [`stationary_if_single`](Self::stationary_if_single), or else as it is.
-    pub fn for_filtering(&self) -> Model {
-        self.stationary_if_single().unwrap_or_else(|| self.model.clone())
-    }
-
     /// Reads and validates a file of either format, compressed or not, whatever its name.
     pub fn load(path: &Path, families: &Families) -> Result<Self, ModelError> {
         let refuse = |cause: hmm_core::Error| ModelError::Invalid { path: path.into(), cause: cause.to_string() };

@@ -185,7 +185,8 @@ impl Record {
         if let Some(names) = self.states {
             model = model.with_names(names)?;
         }
-        Ok(ModelFile { model, provenance: self.provenance, notes })
+        let provenance = self.provenance.checked(&model)?;
+        Ok(ModelFile { model, provenance, notes })
     }
 }
 

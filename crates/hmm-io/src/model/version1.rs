@@ -1,6 +1,8 @@
-//! The binary models of version 1, which remembered less about their data.
+//! The models of version 1, which remembered less about their data.
 
 use hmm_core::binary::{DecodeError, Format};
+use hmm_core::markov::StartEvidence;
+use hmm_core::{Fingerprint, Model};
 use serde::Deserialize;
 
 use super::{Array, BINARY, EmissionRecord, Provenance, Record};
@@ -38,4 +40,18 @@ pub fn decode(bytes: &[u8]) -> Result<Record, DecodeError> {
     let provenance =
         Provenance { sequence, time, layout, cells, tokens, sequences, class, share, trace, ..Provenance::default() };
     Ok(Record { states, chain, emissions, provenance })
+}
+
+/// What can be told of a fitted start from the number of sequences, which is all that version 1 recorded of it.
+pub fn start_evidence(model: &Model, sequences: u64) -> StartEvidence {
+    let start = &model.chain()[0];
+    // Only labels, which name the states, could make a free probability exactly 0. Other zeros are structural.
+    let is_held = |state: usize| start.is_fixed(state) || (start.values[state] == 0.0 && model.names().is_none());
+    StartEvidence {
+        weight: sequences.max(1) as f64,
+        shares: Vec::new(),
+        held: (0..model.states()).map(is_held).collect(),
+        smoothed: false,
+        corpus: Fingerprint { sequences, steps: 0, digest: None },
+    }
 }

@@ -89,8 +89,7 @@ impl Decode {
         let inputs = self.data.data.iter().chain([&self.model.model]);
         let destination = Destination::new(self.output.as_deref(), "decoded states", FORMS, inputs)?;
         let shape = self.shape(&destination, context)?;
-        let file = if self.filtered { self.model.load_for_filtering(context)? } else { self.model.load(context)? };
-        let model = &file.model;
+        let file = self.model.load(context)?;
         let options = ReadOptions {
             keep_records: shape != Shape::Json,
             verbatim: self.verbatim || destination.spelling() == Spelling::Verbatim,
@@ -99,9 +98,15 @@ impl Decode {
         let row_by_row = self.filtered && shape == Shape::Rows;
         if let Some(pipe) = filtered::pipe(&self.data, &options).filter(|_| row_by_row) {
             let unseen = self.data.unseen_or(Unseen::Missing);
-            return filtered::answer_live(model, pipe, &options, unseen, &destination, context);
+            let model = self.model.for_new_data(&file, context)?;
+            return filtered::answer_live(&model, pipe, &options, unseen, &destination, context);
         }
         let dataset = self.data.read(&options, context)?;
+        let model = &if self.filtered {
+            self.model.for_new_data(&file, context)?
+        } else {
+            self.model.for_corpus(&file, &dataset.corpus, context)?
+        };
         let is_genome = dataset.is_genomic();
         let mut sentences = None;
         match destination.form {
