@@ -3,6 +3,7 @@
 mod checkpoints;
 mod engine;
 mod families;
+mod fingerprint;
 mod generate;
 mod model_files;
 mod oracle;

@@ -35,7 +35,8 @@ def test_frames_with_mixed_families(frame):
     model = HMM(2, SPECS).fit(frame(columns), sequence="id")
     assert (model.family_, model.symbols_) == (" ".join(SPECS), {"mode": ["rest", "run"]})
     assert (model.predict(frame(columns)) == states).mean() in (0, 1)
-    apart = [model.score(frame({name: values[first::2] for name, values in columns.items()})) for first in (0, 1)]
+    halves = [frame({name: values[first::2] for name, values in columns.items()}) for first in (0, 1)]
+    apart = [model.score(half, start="fitted") for half in halves]
     np.testing.assert_allclose(model.score_sequences(frame(columns)), apart)
     assert model.score(model.sample(50, random_state=0)[0]) > -np.inf
 

@@ -9,6 +9,9 @@ use super::{Array, BINARY, EmissionRecord, Provenance, Record};
 
 const FORMAT: Format = Format { version: 1, ..BINARY };
 
+/// A pseudocount keeps every expected count of starts above this, and without one a count in doubt falls below it.
+const LEAST_SMOOTHED_COUNT: f64 = 1e-4;
+
 #[derive(Deserialize)]
 struct OldRecord {
     states: Option<Vec<String>>,
@@ -47,11 +50,13 @@ pub fn start_evidence(model: &Model, sequences: u64) -> StartEvidence {
     let start = &model.chain()[0];
     // Only labels, which name the states, could make a free probability exactly 0. Other zeros are structural.
     let is_held = |state: usize| start.is_fixed(state) || (start.values[state] == 0.0 && model.names().is_none());
+    let weight = sequences.max(1) as f64;
+    let has_vanished = |state: usize| !is_held(state) && weight * start.values[state] < LEAST_SMOOTHED_COUNT;
     StartEvidence {
-        weight: sequences.max(1) as f64,
+        weight,
         shares: Vec::new(),
         held: (0..model.states()).map(is_held).collect(),
-        smoothed: false,
+        smoothed: !(0..model.states()).any(has_vanished),
         corpus: Fingerprint { sequences, steps: 0, digest: None },
     }
 }
