@@ -1,10 +1,11 @@
 """A lone column is read as a frame of it would be."""
 
-import hmmfit
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+
+import hmmfit
 
 CODES = [200, 404, 200, 500] * 5
 
