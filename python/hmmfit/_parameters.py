@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ._base import Array, Estimator, Floats, NotFittedError, floats, one_of, threads, warn, whole
 from ._labels import state_labels
-from ._native import Model, match_array
+from ._native import Model, Starts, match_array
 from ._reading import Observations, convert
 from ._table import Data, Table, tabulate
 
@@ -38,6 +38,7 @@ class Compiled:
 
     def __init__(self, model: Model) -> None:
         self.model = model
+        self.starts = Starts(model)
         emissions = model.emissions()
         self.columns = [name for _, names, _, _ in emissions for name in names]
         self.numeric = [name for _, names, alphabet, _ in emissions if alphabet is None for name in names]

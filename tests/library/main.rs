@@ -4,6 +4,7 @@ mod checkpoints;
 mod choosing;
 mod engine;
 mod families;
+mod fingerprint;
 mod generate;
 mod model_files;
 mod oracle;

@@ -35,7 +35,8 @@ def test_frames_with_mixed_families(frame):
     model = HMM(2, SPECS).fit(frame(columns), sequence="id")
     assert (model.family_, model.symbols_) == (" ".join(SPECS), {"mode": ["rest", "run"]})
     assert (model.predict(frame(columns)) == states).mean() in (0, 1)
-    apart = [model.score(frame({name: values[first::2] for name, values in columns.items()})) for first in (0, 1)]
+    halves = [frame({name: values[first::2] for name, values in columns.items()}) for first in (0, 1)]
+    apart = [model.score(half, start="fitted") for half in halves]
     np.testing.assert_allclose(model.score_sequences(frame(columns)), apart)
     assert model.score(model.sample(50, random_state=0)[0]) > -np.inf
 
@@ -153,8 +154,7 @@ def test_filtering_and_forecasts():
 
 def test_a_start_fitted_to_one_sequence_is_not_used_to_filter(two_levels):
     model = HMM(2).fit(two_levels[0])
-    with pytest.warns(HMMWarning, match="stationary"):
-        np.testing.assert_allclose(model.filter([np.nan])[0], model.get_stationary_distribution())
+    np.testing.assert_allclose(model.filter([np.nan])[0], model.get_stationary_distribution())
     np.testing.assert_allclose(model.filter([np.nan], start="fitted")[0], model.startprob_, atol=1e-50)
 
 

@@ -26,6 +26,7 @@ mod choose;
 mod classes;
 mod climb;
 mod diagnose;
+mod evidence;
 mod expectations;
 mod fit;
 mod footprint;

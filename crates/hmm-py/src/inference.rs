@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use hmm_core::emission::{Factor, Support};
 use hmm_core::{Packing, Posteriors, Random, Scores, Unseen, limits};
 use hmm_emissions::draw_multinomial;
+use hmm_io::model::Start;
 use hmm_report::{Report, StepLabels};
 use numpy::{PyArray1, PyArray2, PyArrayMethods};
 use pyo3::exceptions::PyRuntimeError;
@@ -16,6 +17,7 @@ use crate::corpus::{Corpus, Vector};
 use crate::errors::value_error;
 use crate::model::{Model, os_error};
 use crate::room::require;
+use crate::starts::{Starts, parse_start};
 use crate::threads::Threads;
 
 /// The bytes that a sequence's place in the layout takes, or its results.
@@ -30,6 +32,7 @@ pub fn unseen(skip: bool) -> Unseen {
 pub struct Packed {
     inner: hmm_core::Packed,
     model: hmm_core::Model,
+    start: Start,
     threads: Threads,
     /// What the threads of a pass take.
     working_memory: usize,
@@ -49,14 +52,25 @@ type Step = (Vec<f64>, Vec<(f64, Vec<f64>)>, Vec<Vec<(String, f64)>>);
 
 #[pymethods]
 impl Packed {
+    /// If the data `is_new`, it is not asked whether it is the training corpus.
     #[new]
-    fn new(py: Python, model: &Model, corpus: &Corpus, skip_unseen: bool) -> PyResult<Self> {
-        let (model, threads) = (model.0.model.clone(), corpus.threads);
+    fn new(
+        py: Python,
+        starts: &Starts,
+        corpus: &Corpus,
+        skip_unseen: bool,
+        start: Option<&str>,
+        is_new: bool,
+    ) -> PyResult<Self> {
+        let start = parse_start(start)?;
+        let threads = corpus.threads;
         let packing = Packing { unseen: unseen(skip_unseen), labels: true, ..Packing::default() };
         require("laying out the sequences", corpus.inner.sequences(), PER_SEQUENCE)?;
         threads.run(py, || {
-            let inner = hmm_core::Packed::new(&model, &corpus.inner, packing)?;
-            Ok(Self { working_memory: inner.working_memory(&model), inner, model, threads })
+            let starts = &starts.inner;
+            let model = if is_new { starts.for_new_data(start)? } else { starts.for_corpus(start, &corpus.inner)? };
+            let inner = hmm_core::Packed::new(model, &corpus.inner, packing)?;
+            Ok(Self { working_memory: inner.working_memory(model), inner, model: model.clone(), start, threads })
         })
     }
 
@@ -86,12 +100,12 @@ impl Packed {
         Ok((scores.log_likelihood, PyArray1::from_vec(py, probabilities).reshape(shape)?))
     }
 
-    /// The HTML page on `model`, which this was packed for. `names` gives the name of a sequence, and `times` a
+    /// The HTML page on the model that this was packed for. `names` gives the name of a sequence, and `times` a
     /// title and the label of a row.
     fn report(
         &self,
         py: Python,
-        model: &Model,
+        starts: &Starts,
         title: String,
         names: Py<PyAny>,
         times: Option<(String, Py<PyAny>)>,
@@ -107,11 +121,11 @@ impl Packed {
         let page = self.threads.run(py, || {
             let of_row = |row: usize| times.as_ref().map(|(_, call)| ask(call, row)).unwrap_or_default();
             let report = Report {
-                filtering: &model.0.for_filtering(),
+                filtering: starts.inner.for_new_data(self.start)?,
                 title: &title,
                 sequence_name: Some(&|sequence| ask(&names, sequence)),
                 step_labels: times.as_ref().map(|(title, _)| StepLabels { title, of_row: &of_row }),
-                trace: &model.0.provenance.trace,
+                trace: &starts.model.get().0.provenance.trace,
                 ..Report::new(&self.model, &self.inner)
             };
             match report.render() {

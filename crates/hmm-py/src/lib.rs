@@ -13,6 +13,7 @@ mod reading;
 mod remote;
 mod room;
 mod shard;
+mod starts;
 mod table;
 mod threads;
 mod training;
@@ -37,6 +38,8 @@ mod _native {
     use crate::room::require;
     #[pymodule_export]
     use crate::shard::{Shard, Statistics};
+    #[pymodule_export]
+    use crate::starts::{Starts, fingerprint};
     #[pymodule_export]
     use crate::table::{Dataset, match_array, plan, read};
     #[pymodule_export]
