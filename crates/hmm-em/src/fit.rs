@@ -53,6 +53,8 @@ pub struct Fit {
     pub stop: Stop,
     /// How many parameters were free.
     pub parameters: usize,
+    /// The pseudocount that was in force, or 0 if there was none.
+    pub pseudocount: f64,
     /// The number of observations, each counted by its sequence's weight. Holes do not count.
     pub sample_size: f64,
     /// What the criteria multiply the weights by: 1, unless all are below 1 and so cannot be numbers of repeats.

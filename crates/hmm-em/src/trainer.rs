@@ -232,6 +232,7 @@ impl Trainer {
             log_likelihood: climb.point.log_likelihood,
             stop,
             parameters: climb.point.model.free_parameters(),
+            pseudocount: rules.estimator.pseudocount,
             sample_size: if remote.is_some() { problem.size } else { corpus.recorded_size() },
             replication: summary.replication(),
             occupancy: order.iter().map(|&state| climb.point.occupancy[state]).collect(),
