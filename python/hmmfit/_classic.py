@@ -34,7 +34,7 @@ class Classic(HMM):
     transmat_prior: ArrayLike
 
     def __init__(self, arguments: dict[str, Any]) -> None:
-        super().__init__()
+        super().__init__(pseudocount=0.0)
         self._store({"n_features": None, **arguments})
 
     @property

@@ -63,7 +63,8 @@ class HMM(Inference):
     freeze
         Parameters that keep their starting values: "start", "transitions", "emission", or a name such as "means".
     pseudocount
-        Added to the count of every start, transition and symbol.
+        Added to the count of every start, transition and symbol. By default there is none, but with `labels` each
+        distribution gets the weight of one observation.
     min_count
         Symbols seen fewer times than this are pooled into `<unk>`.
     topology
@@ -89,7 +90,7 @@ class HMM(Inference):
     plain: bool
     warm_start: bool
     freeze: str | Sequence[str]
-    pseudocount: float
+    pseudocount: float | None
     min_count: int
     topology: str
     stationary: bool
@@ -108,7 +109,7 @@ class HMM(Inference):
         plain: bool = False,
         warm_start: bool = False,
         freeze: str | Sequence[str] = (),
-        pseudocount: float = 0.0,
+        pseudocount: float | None = None,
         min_count: int = 1,
         topology: str = "ergodic",
         stationary: bool = False,
@@ -219,7 +220,7 @@ class HMM(Inference):
             plain=bool(self.plain),
             restarts=None if self.restarts is None else whole("restarts", self.restarts, 1),
             seed=0 if self.random_state is None else seed(self.random_state),
-            pseudocount=real("pseudocount", self.pseudocount),
+            pseudocount=None if self.pseudocount is None else real("pseudocount", self.pseudocount),
             min_count=whole("min_count", self.min_count, 1),
             freeze=self.freeze.split(",") if isinstance(self.freeze, str) else list(self.freeze),
             topology=str(self.topology),

@@ -14,7 +14,8 @@ class Progress:
 
     def __call__(self, updates: list[tuple[bool, int, float, float]]) -> None:
         for searching, iteration, log_likelihood, gain in updates:
-            self.searched += searching
+            # Iteration 0 only says that a long step is still going on.
+            self.searched += searching and iteration > 0
             if not searching:
                 print(f"update {iteration:>5}  log-likelihood {log_likelihood:.8f}  {gain:+.8f}", file=sys.stderr)
             elif time.monotonic() > self.shown + 1:
@@ -36,7 +37,7 @@ class Options:
     plain: bool
     restarts: int | None
     seed: int
-    pseudocount: float
+    pseudocount: float | None
     min_count: int
     freeze: list[str]
     topology: str

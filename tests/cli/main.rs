@@ -4,6 +4,7 @@ mod answers;
 mod cases;
 mod commands;
 mod docs;
+mod identity;
 #[cfg(unix)]
 mod interruptions;
 #[cfg(target_os = "linux")]

@@ -114,3 +114,39 @@ fn a_temporary_directory_that_cannot_be_used_is_named() {
     let message = String::from_utf8(output.stderr).unwrap();
     assert!(output.status.code() == Some(1) && message.contains("nowhere") && message.contains("TMPDIR"), "{message}");
 }
+
+#[test]
+fn many_restarts() {
+    let shell = Shell::new();
+    shell.write("d.csv", "count\n1\n0\n2\n30\n28\n1\n");
+    let (peak, _) =
+        watch(&shell, "train d.csv --family poisson -n 2 --restarts 100000 --max-iterations 1 --memory 32M");
+    assert!(peak <= BUDGET_KIB, "{peak} KiB");
+}
+
+#[test]
+fn a_refusal_names_a_budget_that_does() {
+    let shell = examples();
+    shell.run("sample weather.json --length 700 -o d.txt");
+    let train = "train d.txt -n 600 --plain --max-iterations 1 -o m.bin";
+    let refusal = shell.attempt(&format!("{train} --memory 32M")).stderr;
+    let advice = refusal.split_once("--memory ").unwrap().1.split(' ').next().unwrap();
+    shell.run(&format!("{train} --memory {advice}"));
+}
+
+#[test]
+fn a_limit_on_addresses_is_a_refusal_and_no_abort() {
+    let shell = examples();
+    shell.run("sample weather.json --length 5000 -o d.txt");
+    let limited = |arguments: &str| {
+        let script = format!("ulimit -v 200000; exec \"$0\" {arguments}");
+        let mut command = std::process::Command::new("sh");
+        command.current_dir(shell.path(".")).args(["-c", &script, env!("CARGO_BIN_EXE_hmm")]).output().unwrap()
+    };
+    assert!(limited("train d.txt -n 2").status.success());
+    for arguments in ["train d.txt -n 4000", "train d.txt -n 1000 --memory 8G", "select d.txt --states 2000..2001"] {
+        let output = limited(arguments);
+        assert_eq!(output.status.code(), Some(1), "{arguments}");
+        assert!(String::from_utf8_lossy(&output.stderr).contains("ulimit"), "{arguments}");
+    }
+}

@@ -4,6 +4,7 @@ mod checkpoints;
 mod engine;
 mod families;
 mod generate;
+mod identity;
 mod model_files;
 mod oracle;
 mod reference;

@@ -166,9 +166,10 @@ pub struct TrainingArgs {
     /// Number of starts [default: 1 with --init, else chosen by the data's size]
     #[arg(long, value_name = "R")]
     pub restarts: Option<usize>,
-    /// Add C to the count of every start, transition and symbol
-    #[arg(long, value_name = "C", default_value_t = 0.0)]
-    pub pseudocount: f64,
+    /// Add C to the count of every start, transition and symbol [default: with --labels or --by, one observation for
+    /// each distribution; else 0]
+    #[arg(long, value_name = "C")]
+    pub pseudocount: Option<f64>,
     /// Pool symbols seen fewer than M times into <unk>
     #[arg(long, value_name = "M", default_value_t = 1)]
     pub min_count: usize,
@@ -209,7 +210,8 @@ impl TrainingArgs {
             plain: self.plain,
             restarts: self.restarts,
             seed,
-            pseudocount: self.pseudocount,
+            pseudocount: self.pseudocount.unwrap_or(0.0),
+            smoothing: self.pseudocount.is_none(),
             min_count: self.min_count,
             topology: match self.topology {
                 TopologyArg::Ergodic => Topology::Ergodic,

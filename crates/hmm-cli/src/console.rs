@@ -33,8 +33,18 @@ fn say(kind: &str, message: impl Display) {
     let _ = writeln!(io::stderr(), "{kind}: {}", printable(&message.to_string()));
 }
 
+/// Whether Ctrl-C is why the command failed.
+pub fn is_interruption(error: &anyhow::Error) -> bool {
+    error.is::<Interrupted>() || matches!(error.downcast_ref(), Some(hmm_core::Error::Interrupted))
+}
+
+/// A fit's warnings, with the command's remedies.
+pub fn warnings(fit: &hmm_em::Fit) -> Vec<String> {
+    fit.warnings.iter().map(|warning| warning.with_remedy("--missing=")).collect()
+}
+
 pub fn error(error: &anyhow::Error) {
-    say(if error.is::<Interrupted>() { "interrupted" } else { "error" }, format_args!("{error:#}"));
+    say(if is_interruption(error) { "interrupted" } else { "error" }, format_args!("{error:#}"));
 }
 
 impl Console {
@@ -83,7 +93,7 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn observe(&self, Progress { searching, iteration, log_likelihood, .. }: Progress) -> ControlFlow<()> {
-        if !self.bar.is_hidden() {
+        if iteration > 0 && !self.bar.is_hidden() {
             let stage = if searching { "comparing starts".into() } else { format!("update {iteration}") };
             self.bar.set_position(if searching { 0 } else { iteration as u64 });
             self.bar.set_message(format!("{stage}, log-likelihood {log_likelihood:.3}"));

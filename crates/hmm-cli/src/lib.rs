@@ -54,7 +54,8 @@ pub fn run(families: Families) -> ExitCode {
     let command = Cli::command().mut_subcommands(|command| command.mut_args(list_families));
     let cli = Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit());
     let context = Context { families, console: Console::new(cli.quiet), json: cli.json, seed: cli.seed };
-    match resources::claim(cli.memory, cli.threads).and_then(|()| commands::run(cli.command, &context)) {
+    let run = |()| hmm_core::catch_failed_reads(|| commands::run(cli.command, &context));
+    match resources::claim(cli.memory, cli.threads).and_then(run).map_err(resources::with_limit) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
@@ -70,7 +71,7 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 }
 
 fn status(error: &anyhow::Error) -> u8 {
-    if error.is::<console::Interrupted>() {
+    if console::is_interruption(error) {
         INTERRUPTED
     } else if matches!(error.downcast_ref(), Some(hmm_core::Error::Settings(_)))
         || matches!(error.downcast_ref(), Some(DataError::Options(_)))

@@ -2,7 +2,7 @@
 
 use std::num::NonZero;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, bail};
 use hmm_core::memory::{self, Budget};
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
@@ -11,6 +11,8 @@ const MIB: usize = 1 << 20;
 const LEAST: usize = 32 * MIB;
 /// The program's code, and buffers of a fixed size.
 const PROGRAM: usize = 12 * MIB;
+/// The addresses of the program, its libraries and its first stack.
+const MAPPED: usize = 32 * MIB;
 /// A thread's stack, its buffers, and what the allocator holds back for it.
 const THREAD: usize = 4 * MIB;
 /// The least of the budget for each thread.
@@ -42,13 +44,47 @@ fn safe_share() -> usize {
     allowed.map_or(usize::MAX, |bytes: usize| (bytes / 4 * 3).max(LEAST))
 }
 
+/// The least of the limits that `ulimit -v` and `ulimit -d` set, past which an allocation would abort the process.
+fn address_space() -> Option<usize> {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{Resource, getrlimit};
+        let limits = [Resource::As, Resource::Data].into_iter().filter_map(|resource| getrlimit(resource).current);
+        limits.min().and_then(|bytes| bytes.try_into().ok())
+    }
+    #[cfg(not(target_os = "linux"))]
+    None
+}
+
+/// The largest budget within a limit on addresses. A growing list holds up to twice the addresses that it uses.
+fn budget_within(limit: usize) -> usize {
+    limit.saturating_sub(MAPPED) / 2
+}
+
+/// Adds to a refusal for want of memory that `--memory` alone will not help, if that is so.
+pub fn with_limit(error: anyhow::Error) -> anyhow::Error {
+    match address_space() {
+        Some(limit) if format!("{error:#}").contains("memory budget") => anyhow!(
+            "{error:#}; but ulimit holds the budget to {}M, so raise that limit to twice the budget and {}M more",
+            budget_within(limit) / MIB,
+            MAPPED / MIB
+        ),
+        _ => error,
+    }
+}
+
 /// Sets the library's budget, and starts no more threads than that has room for.
 pub fn claim(memory: Option<usize>, threads: Option<u16>) -> Result<()> {
-    let memory = memory.unwrap_or_else(safe_share);
+    let limit = address_space();
+    let memory = memory.unwrap_or_else(safe_share).min(limit.map_or(usize::MAX, budget_within));
+    if memory < LEAST {
+        bail!("ulimit leaves too little memory; the command needs a limit of {}M or more", (2 * LEAST + MAPPED) / MIB);
+    }
     let wanted = threads.map_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get), usize::from);
     let afforded = wanted.min(memory / THREAD_SHARE);
     memory::set_budget(Budget::new(memory - PROGRAM - afforded * THREAD));
-    if memory / afforded < OWN_HEAP_SHARE {
+    // A thread's own heap takes 64 MiB of addresses at a time, used or not.
+    if memory / afforded < OWN_HEAP_SHARE || limit.is_some() {
         memory::share_heap();
     }
     if threads.is_some() || afforded < wanted {

@@ -67,7 +67,7 @@ pub enum Error {
         limit: usize,
     },
     /// The [memory budget](crate::memory) is too small for work that cannot go to disk.
-    #[error("{what} takes {} MiB or more, but the memory budget leaves {} MiB for it; --memory sets the budget", needed.div_ceil(1 << 20), free >> 20)]
+    #[error("{what} takes {} MiB or more, but the memory budget leaves {} MiB for it; --memory {}M makes room for that", needed.div_ceil(1 << 20), free >> 20, crate::memory::ample_mebibytes(*needed))]
     Memory {
         /// The work.
         what: &'static str,
@@ -79,6 +79,9 @@ pub enum Error {
     /// What holds the corpus or does the work has failed, such as a disk or a cluster.
     #[error("{0}")]
     Fault(String),
+    /// The work was asked to stop before it had any result.
+    #[error("training had no model yet, so there is no result")]
+    Interrupted,
 }
 
 impl Error {

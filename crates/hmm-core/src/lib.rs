@@ -33,7 +33,7 @@ pub use inference::{
 };
 pub use model::Model;
 pub use parameter::{Domain, Parameter, Shape};
-pub use store::{Entries, Store, temporary_file};
+pub use store::{Entries, Store, catch_failed_reads, temporary_file};
 
 /// The random number generator. The same seed gives the same numbers on every platform.
 pub type Random = rand::rngs::Xoshiro256PlusPlus;

@@ -92,6 +92,13 @@ pub fn check(what: &'static str, bytes: usize) -> Result<()> {
     if bytes > free { Err(Error::Memory { what, needed: bytes, free }) } else { Ok(()) }
 }
 
+/// A budget for a whole process, in MiB, that leaves `bytes` for work. Stores may take half of it, and the program and
+/// its threads a fixed part and an eighth.
+pub(crate) fn ample_mebibytes(bytes: usize) -> usize {
+    const PROGRAM: usize = 32;
+    (bytes.div_ceil(1 << 20) * 5 / 2 + PROGRAM).next_multiple_of(PROGRAM)
+}
+
 /// Sets `bytes` aside, if they pass the [`check`].
 pub fn reserve(what: &'static str, bytes: usize) -> Result<Lease> {
     check(what, bytes)?;

@@ -6,6 +6,8 @@ use crate::checkpoint::Step;
 use crate::subset::Subset;
 use crate::{Fit, Observer, Trainer, footprint};
 
+const EACH_CLASS: &str = "a model for each class";
+
 /// The fit to one class.
 #[derive(Clone, Debug)]
 pub struct ClassFit {
@@ -33,9 +35,13 @@ impl Trainer {
         let mut codes: Vec<_> =
             (1..).zip(classes.alphabet().iter()).filter(|&(code, _)| counts[code as usize] > 0).collect();
         codes.sort_by_key(|&(_, class)| (class.parse::<i64>().ok(), class));
-        let (trainer, total) = (self.with_form_of(corpus)?, corpus.weights().sum::<f64>());
+        let by_class = self.clone().by_class();
+        let trainer = by_class.with_form_of(corpus)?;
+        let total: f64 = corpus.weights().sum();
         let template = trainer.template(corpus)?;
-        let _lease = memory::reserve("a model for each class", codes.len() * footprint::kept(&template))?;
+        let kept = codes.len() * footprint::kept(&template);
+        memory::check(EACH_CLASS, kept + footprint::fit(&template))?;
+        let _lease = memory::reserve(EACH_CLASS, kept)?;
 
         let fit = |step: &Step, &(code, class): &(u32, &String)| {
             let members = Subset::new(corpus, classes.codes().iter().map(|own| own == code));
@@ -52,6 +58,6 @@ impl Trainer {
             memory::map_within(&codes, footprint::fit(&template), |class| fit(step, class)).into_iter().collect()
         };
         let classes = Corpus::new(vec![Column::symbols("class", classes.clone())], [corpus.sequences()])?;
-        self.resumably(corpus, |identity| identity.with_digest("other classes", classes.digest()), fit_all)
+        by_class.resumably(corpus, |identity| identity.with_digest("other classes", classes.digest()), fit_all)
     }
 }

@@ -1,35 +1,31 @@
 //! One start, updated until it stops gaining.
 
 use std::convert::Infallible;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use hmm_core::emission::Collapse;
-use hmm_core::{Model, Packed, Parameter, Result};
+use hmm_core::{Domain, Error, Model, Packed, Parameter, Result};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::accelerate::Course;
 use crate::checkpoint::Step;
 use crate::diagnose::{self, Flaw};
 use crate::maximise::Rules;
-use crate::trainer::Observer;
-use crate::{Expectations, Progress, Remote, Settings, Stop, remote};
+use crate::watch::Watch;
+use crate::{Expectations, Progress, Remote, Settings, Stop, moves, remote};
 
 /// How much the cap on SQUAREM's step length grows after a success at the cap, and shrinks after a failure.
 const STEP_GROWTH: f64 = 4.0;
-/// ln(scale / floor), for a standard deviation: what each observation gains when its state collapses onto it.
-const COLLAPSE_GAIN: f64 = 13.8;
-
-/// Someone who watches training and may end it.
-pub(crate) struct Watch<'a> {
-    pub observer: &'a Observer<'a>,
-    pub interrupted: AtomicBool,
-}
-
-impl Watch<'_> {
-    pub fn is_interrupted(&self) -> bool {
-        self.interrupted.load(Ordering::Relaxed)
-    }
-}
+/// The loss for each observation that rounding can explain.
+const ROUNDING: f64 = 1e-8;
+/// The same with a matrix at its floor, whose log-determinant has few digits.
+const ROUNDING_AT_FLOOR: f64 = 1e-6;
+/// The same as a share of the objective.
+const RELATIVE_ROUNDING: f64 = 1e-12;
+/// The shares of a losing update that are tried instead.
+const SHORTER_STEPS: [f64; 3] = [0.5, 0.25, 0.0625];
+/// A collapse onto more observations than this is onto a repeated value, and not onto one outlier.
+const REPEATS: f64 = 1.5;
 
 /// The objective: a corpus, or a sample of one, and the rules of the fit.
 #[derive(Clone, Copy)]
@@ -44,6 +40,10 @@ pub(crate) struct Problem<'a> {
     pub watch: &'a Watch<'a>,
     /// The weighted number of observations.
     pub size: f64,
+    /// Whether a run ends, and loses to all others, once a state collapses on repeated values.
+    pub shuns_collapse: bool,
+    /// Whether an interruption drops the E-step in hand.
+    pub cancellable: bool,
 }
 
 /// A model, with what one E-step and M-step showed about it.
@@ -51,7 +51,7 @@ pub(crate) struct Problem<'a> {
 pub(crate) struct Point<M = Model> {
     pub model: M,
     pub log_likelihood: f64,
-    /// The log-likelihood plus the pseudocount's log-prior.
+    /// The log-likelihood plus the log-density of the priors.
     pub objective: f64,
     pub occupancy: Vec<f64>,
     pub departures: Vec<f64>,
@@ -59,6 +59,27 @@ pub(crate) struct Point<M = Model> {
     next: M,
     /// The collapses in that update, each with its factor.
     pub collapses: Vec<(usize, Collapse)>,
+}
+
+impl Point {
+    /// The expected number of observations in a collapse.
+    pub fn concerned(&self, collapse: &Collapse) -> f64 {
+        collapse.observations.unwrap_or(self.occupancy[collapse.state])
+    }
+
+    fn collapses_on_repeats(&self) -> impl Iterator<Item = &Collapse> {
+        self.collapses.iter().map(|(_, collapse)| collapse).filter(|collapse| self.concerned(collapse) > REPEATS)
+    }
+
+    pub fn has_collapsed_on_repeats(&self) -> bool {
+        self.collapses_on_repeats().next().is_some()
+    }
+
+    /// Whether a state has collapsed on repeated values in every column.
+    pub fn has_state_on_a_point(&self) -> bool {
+        let columns: usize = self.model.factors().iter().map(|factor| factor.schema().columns.len()).sum();
+        self.collapses_on_repeats().counts_by(|collapse| collapse.state).into_values().any(|count| count >= columns)
+    }
 }
 
 /// The outcome of trying a model that may be no good. Only a fault is an error.
@@ -74,10 +95,16 @@ impl Problem<'_> {
         self.remote.map_or_else(|| diagnose::cross_fit(model, self.packed), |remote| remote::cross_fit(remote, model))
     }
 
+    /// The least gain that makes one maximum better than another, rather than nearer to convergence.
+    pub fn least_real_gain(&self) -> f64 {
+        0.01 + 10.0 * self.settings.tolerance * self.size
+    }
+
     fn evaluate(&self, model: Model) -> Result<Point> {
-        let statistics = self
-            .remote
-            .map_or_else(|| Expectations::new(&model, self.packed), |remote| remote::expectations(remote, &model))?;
+        let statistics = match self.remote {
+            Some(remote) => remote::expectations(remote, &model)?,
+            None => Expectations::unless(&model, self.packed, &|| self.cancellable && self.watch.poll().is_err())?,
+        };
         let (occupancy, departures) = (statistics.occupancy(), statistics.departures());
         let (next, collapses) = self.rules.update(&model, &statistics, &occupancy)?;
         let log_likelihood = statistics.log_likelihood();
@@ -93,6 +120,8 @@ enum Phase<M = Model> {
     /// Holds the model before the present one.
     Jump(M),
     Settle,
+    /// No update gains, so the model stays as it is.
+    Stalled,
 }
 
 /// A run in progress. With each model as its parameters' values, this is part of the checkpoint format.
@@ -130,6 +159,7 @@ impl<M> Climb<M> {
             Phase::Step => Phase::Step,
             Phase::Jump(earlier) => Phase::Jump(convert(earlier)?),
             Phase::Settle => Phase::Settle,
+            Phase::Stalled => Phase::Stalled,
         };
         let &Self { e_steps, converged, cycle_start, longest_step, .. } = self;
         Ok(Climb {
@@ -186,20 +216,32 @@ impl Climb {
     }
 
     /// What runs are ranked by: the objective, less what collapsed states gain by being narrower than their column.
-    pub fn merit(&self) -> f64 {
-        let collapsed: f64 = self
-            .point
-            .collapses
-            .iter()
-            .map(|(_, collapse)| collapse.observations.unwrap_or(self.point.occupancy[collapse.state]))
-            .sum();
-        self.point.objective - COLLAPSE_GAIN * collapsed
+    pub fn merit(&self, problem: &Problem) -> f64 {
+        if self.is_shunned(problem) {
+            return f64::MIN;
+        }
+        let gain = |(factor, collapse): &(usize, Collapse)| {
+            self.point.concerned(collapse) * problem.rules.collapse_gain(*factor, collapse.column)
+        };
+        self.point.objective - self.point.collapses.iter().map(gain).sum::<f64>()
+    }
+
+    /// Whether the run is out of a search for sound fits.
+    pub fn is_shunned(&self, problem: &Problem) -> bool {
+        problem.shuns_collapse && self.point.has_collapsed_on_repeats()
+    }
+
+    /// Whether an update was dropped because it lost.
+    pub fn is_stalled(&self) -> bool {
+        matches!(self.phase, Phase::Stalled)
     }
 
     /// Why the run is over, if it is.
     pub fn stop(&self, problem: &Problem) -> Option<Stop> {
         if self.converged {
             Some(Stop::Converged)
+        } else if self.is_stalled() && problem.settings.tolerance > 0.0 {
+            Some(Stop::Stalled)
         } else if self.trace.len() > problem.settings.max_iterations {
             Some(Stop::MaxIterations)
         } else {
@@ -217,16 +259,21 @@ impl Climb {
         searching: bool,
     ) -> Result<Self> {
         let (mut climb, mut recorded) = (Self::recalled(problem, step)?.map_or_else(begin, Ok)?, None);
-        while climb.e_steps < e_steps && climb.stop(problem).is_none() {
+        while climb.e_steps < e_steps && climb.stop(problem).is_none() && !climb.is_shunned(problem) {
             let before = climb.point.log_likelihood;
-            climb.update(problem)?;
+            match climb.update(problem) {
+                Err(Error::Interrupted) => break,
+                outcome => outcome?,
+            }
             let (iteration, log_likelihood) = (climb.trace.len(), climb.point.log_likelihood);
             climb.trace.push(log_likelihood);
             let progress = Progress { searching, iteration, log_likelihood, gain: log_likelihood - before };
-            let interrupted = (problem.watch.observer)(progress).is_break();
+            let interrupted = problem.watch.report(progress);
             // The journal's last save comes before any other step can learn of the interruption and end early.
             step.keep_up(&mut recorded, interrupted, || climb.saved())?;
-            problem.watch.interrupted.fetch_or(interrupted, Ordering::Relaxed);
+            if interrupted {
+                problem.watch.interrupt();
+            }
         }
         step.record(|| climb.saved())?;
         Ok(climb)
@@ -234,7 +281,8 @@ impl Climb {
 
     /// The states that add nothing to the present model.
     pub fn flaws(&mut self, problem: &Problem) -> Result<Vec<Flaw>> {
-        if self.flaws.is_none() {
+        // Looking for them may take a pass over the corpus, which an interruption has no time for.
+        if self.flaws.is_none() && !problem.watch.is_interrupted() {
             self.flaws = Some(diagnose::flaws(&self.point, problem)?);
         }
         Ok(self.flaws.clone().unwrap_or_default())
@@ -252,12 +300,15 @@ impl Climb {
     }
 
     fn update(&mut self, problem: &Problem) -> Result<()> {
+        if self.is_stalled() {
+            return Ok(());
+        }
         let least_gain = problem.settings.tolerance * problem.size;
         let (point, phase) = match std::mem::replace(&mut self.phase, Phase::Step) {
             Phase::Jump(earlier) => self.jump(problem, &earlier)?,
             phase => {
                 let point = self.evaluate(problem, self.point.next.clone())?;
-                // A jump could slip under a floor, and the objective leaves out priors other than the pseudocount.
+                // A jump could slip under a floor, or gain without bound under a prior that favours zeros.
                 let accelerate =
                     !problem.settings.plain && problem.rules.estimator.priors.is_empty() && point.collapses.is_empty();
                 let moving = (point.objective - self.point.objective).abs() >= 1e-3 * least_gain;
@@ -265,10 +316,51 @@ impl Climb {
                 (point, if jump { Phase::Jump(self.point.model.clone()) } else { Phase::Step })
             }
         };
-        (self.point, self.phase, self.flaws) = (point, phase, None);
+        if self.loses_to(&point, problem) {
+            return self.shorten(problem);
+        }
+        self.point = point;
+        self.phase = phase;
+        self.flaws = None;
         if matches!(self.phase, Phase::Step) {
             self.converged = (self.point.objective - self.cycle_start).abs() < least_gain;
             self.cycle_start = self.point.objective;
+        }
+        Ok(())
+    }
+
+    /// Whether going to `next` would lose more than rounding explains. Exact updates never do, but extreme values can
+    /// leave one with no correct digits. The likelihood must fall too, since a family need not heed a prior.
+    fn loses_to(&self, next: &Point, problem: &Problem) -> bool {
+        // A prior that favours zeros has no maximum to climb to.
+        let favours_zeros = |parameter: &Parameter| {
+            let prior = problem.rules.estimator.prior_on(parameter);
+            parameter.shape.domain == Domain::Distribution
+                && prior.is_some_and(|prior| prior.sums.iter().any(|&sum| sum < 0.0))
+        };
+        let is_at_floor = !self.point.collapses.is_empty();
+        let rounding = problem.size * if is_at_floor { ROUNDING_AT_FLOOR } else { ROUNDING };
+        let slack = rounding + RELATIVE_ROUNDING * self.point.objective.abs();
+        next.objective < self.point.objective - slack
+            && next.log_likelihood < self.point.log_likelihood - slack
+            && !next.model.parameters().any(favours_zeros)
+    }
+
+    /// Takes a part of the update that gains, or else stalls. Neither is convergence.
+    fn shorten(&mut self, problem: &Problem) -> Result<()> {
+        for share in SHORTER_STEPS {
+            let model = moves::between(&self.point.model, &self.point.next, share);
+            let point = attempt(model.and_then(|model| self.evaluate(problem, problem.rules.conform(model)?)))?;
+            if let Some(point) = point.filter(|point| point.objective > self.point.objective + ROUNDING * problem.size)
+            {
+                self.cycle_start = point.objective;
+                self.point = point;
+                self.flaws = None;
+                return Ok(());
+            }
+        }
+        if !problem.watch.is_interrupted() {
+            self.phase = Phase::Stalled;
         }
         Ok(())
     }

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use hmm_core::emission::NEGLIGIBLE;
+use hmm_core::emission::{Collapse, NEGLIGIBLE};
 use hmm_core::vector::{Lanes, Tile, TileMut, WIDTH, outer_products};
-use hmm_core::{Collector, Model, Packed, Result, Smoothed};
+use hmm_core::{Collector, Model, Packed, Result, Smoothed, Values};
 use serde::{Deserialize, Serialize};
 
 use crate::climb::{Point, Problem};
+use crate::order;
 
 /// A state that explains fewer observations than this share of one is unused.
 const UNUSED: f64 = 1e-3;
@@ -26,6 +27,8 @@ pub enum Warning {
         column: String,
         /// The expected number of observations in the state.
         observations: f64,
+        /// The value that they repeat, if that is why.
+        value: Option<f64>,
     },
     /// A state explains no observation.
     Unused(String),
@@ -39,12 +42,38 @@ pub enum Warning {
     Revived(Box<Warning>),
     /// The cap on updates was reached.
     NotConverged(usize),
+    /// An update would have lowered the objective, so training stopped before it.
+    Stalled,
+}
+
+impl Warning {
+    /// Its text, and the remedy if it is about a repeated value. `missing` is the caller's option for values that mean
+    /// missing, as it is written before one.
+    pub fn with_remedy(&self, missing: &str) -> String {
+        match self {
+            Self::Collapsed { value: Some(value), .. } => {
+                format!("{self}; if {0} is a code for a missing value, pass {missing}{0}", shortest(*value))
+            }
+            _ => self.to_string(),
+        }
+    }
+}
+
+/// A number as a file would have it: with an exponent only if it is very large or small.
+fn shortest(value: f64) -> String {
+    format!("{value:?}").trim_end_matches(".0").into()
 }
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Collapsed { state, column, observations } => write!(
+            Self::Collapsed { state, column, observations, value: Some(value) } => write!(
+                f,
+                "state {state} has collapsed in column {column}: its {observations:.0} observation(s) sit on the value {}, so its \
+                 variance is held at a floor and the likelihood is inflated",
+                shortest(*value)
+            ),
+            Self::Collapsed { state, column, observations, value: None } => write!(
                 f,
                 "state {state} has collapsed in column {column}: its {observations:.0} observation(s) are constant there, or follow \
                  from other columns, so its variance is held at a floor and the likelihood is inflated"
@@ -67,6 +96,10 @@ impl fmt::Display for Warning {
                 other => other.fmt(f),
             },
             Self::NotConverged(updates) => write!(f, "training did not converge in {updates} update(s)"),
+            Self::Stalled => f.write_str(
+                "training stalled short of a maximum: the next update would have lowered the likelihood, so it was not \
+                 kept; look for extreme values in the data",
+            ),
         }
     }
 }
@@ -94,19 +127,26 @@ impl Flaw {
 }
 
 /// Sums P(state i) ln P(observation | state j) over the corpus.
-struct CrossFit<'a>(&'a Model);
+struct CrossFit<'a> {
+    emissions: &'a Model,
+    weighted: bool,
+}
 
 impl Collector for CrossFit<'_> {
     fn size(&self) -> usize {
-        self.0.transitions().len()
+        self.emissions.transitions().len()
+    }
+
+    fn weighted(&self) -> bool {
+        self.weighted
     }
 
     fn collect(&self, chunk: &mut Smoothed, totals: &mut [f64]) {
         /// How far below the best state's log-density another is cut off, to keep −∞ out of the sums.
         const DEPTH: f64 = 1e3;
-        let (states, posteriors) = (self.0.states(), chunk.posteriors());
+        let (states, posteriors) = (self.emissions.states(), chunk.posteriors());
         let mut logs = vec![Lanes::default(); posteriors.height() * states];
-        for (index, factor) in self.0.factors().iter().enumerate() {
+        for (index, factor) in self.emissions.factors().iter().enumerate() {
             let block = chunk.block(index);
             factor.emission().log_densities(&block, &mut TileMut::new(&mut logs, states, states));
             for row in logs.chunks_exact_mut(states) {
@@ -123,7 +163,13 @@ impl Collector for CrossFit<'_> {
 /// The totals of [`CrossFit`], at `i * states + j`.
 pub(crate) fn cross_fit(model: &Model, packed: &Packed) -> Result<Vec<f64>> {
     model.factors().iter().for_each(|factor| factor.prime(true));
-    Ok(packed.smooth(model, &CrossFit(model))?.totals)
+    Ok(packed.smooth(model, &CrossFit { emissions: model, weighted: false })?.totals)
+}
+
+/// The same with the `emissions` of another model of its form, and with each sequence counted by its weight.
+pub(crate) fn cross_fit_with(model: &Model, emissions: &Model, packed: &Packed) -> Result<Vec<f64>> {
+    emissions.factors().iter().for_each(|factor| factor.prime(true));
+    Ok(packed.smooth(model, &CrossFit { emissions, weighted: true })?.totals)
 }
 
 /// How much a model needs each of its states.
@@ -181,8 +227,39 @@ pub(crate) fn flaws(point: &Point, problem: &Problem) -> Result<Vec<Flaw>> {
     Ok((0..states).filter_map(flaw).collect())
 }
 
+/// The value in the data that a collapsed state sits on, if it has most of its mass on one.
+fn repeated_value(point: &Point, problem: &Problem, factor: usize, collapse: &Collapse) -> Option<f64> {
+    /// The share of its column's scale within which a state on one value lies.
+    const NARROW: f64 = 1e-4;
+    /// The most rows that are searched for the value.
+    const MOST_ROWS: usize = 1 << 22;
+    let Collapse { state, column, .. } = *collapse;
+    let emission = point.model.factors()[factor].emission();
+    let scale = problem.rules.scales[factor][column];
+    let resolution = problem.rules.resolutions(factor).get(column).copied().unwrap_or(0.0);
+    let at = |share| order::quantile(emission, state, column, share, scale);
+    let width = (NARROW * scale).max(resolution);
+    if at(0.75) - at(0.25) > width {
+        return None;
+    }
+    let median = at(0.5);
+    let earlier_columns: usize = problem.rules.scales[..factor].iter().map(Vec::len).sum();
+    let Values::Numbers(numbers) = problem.packed.columns().nth(earlier_columns + column)?.values() else {
+        return None;
+    };
+    let distance = |value: &f64| (value - median).abs();
+    let near = numbers.values().iter().take(MOST_ROWS).filter(|value| distance(value) <= width + 1e-12 * value.abs());
+    near.min_by(|a, b| distance(a).total_cmp(&distance(b)))
+}
+
 /// The warnings about a point, given its flaws. `shown` is its model with the states in their final `order`.
-pub(crate) fn warnings(point: &Point, flaws: &[Flaw], shown: &Model, order: &[usize]) -> Vec<Warning> {
+pub(crate) fn warnings(
+    point: &Point,
+    problem: &Problem,
+    flaws: &[Flaw],
+    shown: &Model,
+    order: &[usize],
+) -> Vec<Warning> {
     let position = |state: usize| order.iter().position(|&old| old == state).unwrap_or(state);
     let name = |state: usize| shown.name(position(state));
     let mut warnings: Vec<_> = flaws
@@ -199,7 +276,8 @@ pub(crate) fn warnings(point: &Point, flaws: &[Flaw], shown: &Model, order: &[us
                 |(factor, collapse)| Warning::Collapsed {
                     state: name(state),
                     column: shown.factors()[*factor].schema().columns[collapse.column].clone(),
-                    observations: collapse.observations.unwrap_or(point.occupancy[state]),
+                    observations: point.concerned(collapse),
+                    value: repeated_value(point, problem, *factor, collapse),
                 },
             ),
         );

@@ -2,8 +2,12 @@
 
 use std::ops::Range;
 
-use hmm_core::vector::WIDTH;
+use hmm_core::emission::NEGLIGIBLE;
+use hmm_core::vector::{Lanes, Tile, WIDTH};
 use hmm_core::{Collector, Model, Packed, Result, Smoothed};
+
+/// Below this, a value's square times a negligible posterior is still negligible.
+const HUGE: f64 = 1e15;
 
 /// Where each part of a model's statistics lies in one flat list. Each starts on a cache line.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +46,7 @@ impl Sections {
 struct Counter<'a> {
     model: &'a Model,
     sections: &'a Sections,
+    is_cancelled: &'a (dyn Fn() -> bool + Sync),
 }
 
 impl Collector for Counter<'_> {
@@ -53,15 +58,33 @@ impl Collector for Counter<'_> {
         true
     }
 
+    fn is_cancelled(&self) -> bool {
+        (self.is_cancelled)()
+    }
+
     fn collect(&self, chunk: &mut Smoothed, totals: &mut [f64]) {
         chunk.count_starts(&mut totals[self.sections.get(Sections::STARTS)]);
         chunk.count_transitions(&mut totals[self.sections.get(Sections::TRANSITIONS)]);
         let posteriors = chunk.posteriors();
         for (index, factor) in self.model.factors().iter().enumerate() {
             let statistics = &mut totals[self.sections.get(Sections::FACTORS + index)];
-            factor.emission().accumulate(&chunk.block(index), posteriors, statistics);
+            let block = chunk.block(index);
+            if block.facts.max.max(-block.facts.min) > HUGE {
+                let flushed = flushed(posteriors);
+                let width = posteriors.width();
+                factor.emission().accumulate(&block, Tile::new(&flushed, width, width), statistics);
+            } else {
+                factor.emission().accumulate(&block, posteriors, statistics);
+            }
         }
     }
+}
+
+/// The posteriors with 0 for those that are no evidence. The E-step's floor leaves every state a trace of every value,
+/// and the square of a huge value would make that trace a state's whole variance.
+fn flushed(posteriors: Tile) -> Vec<Lanes> {
+    let flush = |lanes: &Lanes| Lanes(lanes.0.map(|weight| if weight < NEGLIGIBLE { 0.0 } else { weight }));
+    posteriors.rows().flat_map(|row| row[..posteriors.width()].iter().map(flush)).collect()
 }
 
 /// The expected counts and sums of a corpus under one model. [`Statistics`](crate::Statistics) add what it takes
@@ -76,8 +99,13 @@ pub struct Expectations {
 impl Expectations {
     /// Runs the E-step. Fails if a sequence is impossible under the model.
     pub fn new(model: &Model, packed: &Packed) -> Result<Self> {
+        Self::unless(model, packed, &|| false)
+    }
+
+    /// The same, which also fails soon after it `is_cancelled`.
+    pub(crate) fn unless(model: &Model, packed: &Packed, is_cancelled: &(dyn Fn() -> bool + Sync)) -> Result<Self> {
         let sections = Sections::of(model);
-        let sweep = packed.smooth(model, &Counter { model, sections: &sections })?;
+        let sweep = packed.smooth(model, &Counter { model, sections: &sections, is_cancelled })?;
         Ok(Self { log_likelihood: sweep.log_likelihood, totals: sweep.totals, sections })
     }
 

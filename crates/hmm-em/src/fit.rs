@@ -15,6 +15,8 @@ pub enum Stop {
     MaxIterations,
     /// The observer asked to stop.
     Interrupted,
+    /// The next update would have lowered the objective, through rounding or a fault in a family, and was not kept.
+    Stalled,
 }
 
 impl fmt::Display for Stop {
@@ -23,6 +25,7 @@ impl fmt::Display for Stop {
             Self::Converged => "converged",
             Self::MaxIterations => "max-iterations",
             Self::Interrupted => "interrupted",
+            Self::Stalled => "stalled",
         })
     }
 }
@@ -40,6 +43,16 @@ pub struct Progress {
     pub gain: f64,
 }
 
+impl Progress {
+    /// What an observer is shown when a quarter of a second has passed without an update, so that it can stop long work.
+    pub const WAITING: Self = Self { searching: true, iteration: 0, log_likelihood: f64::NAN, gain: f64::NAN };
+
+    /// Whether it tells of an update, rather than being [`WAITING`](Self::WAITING).
+    pub fn is_update(&self) -> bool {
+        self.iteration > 0
+    }
+}
+
 /// A trained model and the story of its training.
 #[derive(Clone, Debug)]
 pub struct Fit {
@@ -51,10 +64,13 @@ pub struct Fit {
     pub trace: Vec<f64>,
     /// Why training ended.
     pub stop: Stop,
-    /// How many parameters were free.
+    /// How many parameters were free, and within reach of the data.
     pub parameters: usize,
     /// The pseudocount that was in force, or 0 if there was none.
     pub pseudocount: f64,
+    /// Whether that was the weight of each whole distribution, from [smoothing](crate::Settings::smoothing), rather
+    /// than a count for each outcome.
+    pub is_smoothed: bool,
     /// The number of observations, each counted by its sequence's weight. Holes do not count.
     pub sample_size: f64,
     /// What the criteria multiply the weights by: 1, unless all are below 1 and so cannot be numbers of repeats.

@@ -21,21 +21,27 @@
 //! [`Trainer::fit_remote`] runs the whole job on such parts.
 
 mod accelerate;
+mod assignment;
 mod checkpoint;
 mod classes;
 mod climb;
+mod count;
 mod diagnose;
 mod expectations;
 mod fit;
 mod footprint;
+mod matching;
 mod maximise;
 mod moves;
+mod order;
+mod prior;
 mod race;
 mod remote;
 mod search;
 mod select;
 mod settings;
 mod shard;
+mod solve;
 mod spread;
 mod starts;
 mod stationary;
@@ -44,6 +50,7 @@ mod subset;
 mod summary;
 mod template;
 mod trainer;
+mod watch;
 
 pub use classes::ClassFit;
 pub use diagnose::Warning;

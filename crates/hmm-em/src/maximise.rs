@@ -1,9 +1,9 @@
 //! The M-step: the parameters that maximise Q, given the expected statistics.
 
 use hmm_core::emission::{Collapse, Estimator, Update, possible};
-use hmm_core::{Domain, Error, Model, Packed, Parameter, Result};
+use hmm_core::{Error, Model, Packed, Parameter, Result};
 
-use crate::{Expectations, Settings, Summary, stationary};
+use crate::{Expectations, Settings, Summary, prior, stationary};
 
 /// What the M-step needs besides statistics: priors, the stationarity constraint, and the columns' scales.
 #[derive(Clone, Debug)]
@@ -25,11 +25,19 @@ impl Rules {
             resolutions: Vec::new(),
             estimator: Estimator {
                 pseudocount: settings.pseudocount,
+                shared: false,
                 priors: settings.priors.clone(),
                 counting: summary.is_fully_labelled(),
             },
             stationary: settings.stationary,
         })
+    }
+
+    /// The rules with the weight of one observation for each distribution.
+    pub fn with_smoothing(mut self, summary: &Summary) -> Self {
+        self.estimator.pseudocount = summary.replication().recip();
+        self.estimator.shared = true;
+        self
     }
 
     /// The rules with a floor under the spread of each rounded column.
@@ -78,20 +86,24 @@ impl Rules {
         update.finish().0
     }
 
-    /// What the pseudocount adds to the log-likelihood to make the objective that updates never lower.
+    /// What priors add to the log-likelihood to make the objective that updates never lower.
     pub fn log_prior(&self, model: &Model) -> f64 {
-        let mut sum = 0.0;
-        for parameter in
-            model.parameters().filter(|parameter| self.estimator.pseudocount > 0.0 && !parameter.shape.optional)
-        {
-            let free = parameter.values.iter().enumerate().filter(|&(index, _)| !parameter.is_fixed(index));
-            sum += match parameter.shape.domain {
-                Domain::Distribution => free.map(|(_, p)| p.ln()).sum(),
-                Domain::Probability => free.map(|(_, p)| (p * (1.0 - p)).ln()).sum(),
-                _ => 0.0,
-            };
+        prior::log_density(&self.estimator, model, &self.scales)
+    }
+
+    /// ln(scale / floor), for a standard deviation: what an observation gains when its state collapses onto it.
+    pub fn collapse_gain(&self, factor: usize, column: usize) -> f64 {
+        /// At a floor of a millionth of the scale.
+        const UNROUNDED: f64 = 13.8;
+        const LEAST: f64 = 1.0;
+        // With one column, a collapsed state has nothing else to show for itself.
+        let is_only_column = self.scales.len() == 1 && self.scales[0].len() == 1;
+        match self.resolutions(factor).get(column) {
+            Some(&resolution) if resolution > 0.0 && !is_only_column => {
+                (2.0 * self.scales[factor][column] / resolution).ln().clamp(LEAST, UNROUNDED)
+            }
+            _ => UNROUNDED,
         }
-        self.estimator.pseudocount * sum
     }
 
     /// The model with the stationary start distribution, if the rules ask for it.

@@ -63,21 +63,42 @@ pub(crate) fn split(model: &Model, parent: usize, spare: usize, donor: (&Model, 
     model.with_parameters(proposal.into_iter().zip(model.parameters()).map(within_rules).collect())
 }
 
-/// The order of states by their first emission mean that differs between them. A symbol counts as its index.
-pub(crate) fn canonical_order(model: &Model, scales: &[Vec<f64>]) -> Vec<usize> {
-    let mut order: Vec<_> = (0..model.states()).collect();
-    for (factor, scales) in model.factors().iter().zip(scales) {
-        for (column, scale) in scales.iter().enumerate() {
-            let key = |&state: &usize| match factor.schema().symbols.len() {
-                0 => factor.emission().mean(state, column),
-                _ => factor.parameters()[0].of_state(state).iter().enumerate().map(|(index, p)| index as f64 * p).sum(),
-            };
-            let keys: Vec<f64> = order.iter().map(key).collect();
-            if keys.iter().any(|key| (key - keys[0]).abs() > 1e-6 * scale) {
-                order.sort_by(|&a, &b| keys[a].total_cmp(&keys[b]));
-                return order;
-            }
-        }
+/// The model with each vanishing probability or rate raised to where EM can make it grow, if it has any. Updates
+/// multiply such a value, so from 1e-30 they gain nothing for so long that they seem to have converged. Zeros stay.
+pub(crate) fn lifted(model: &Model) -> Result<Option<Model>> {
+    const VANISHING: f64 = 1e-6;
+    /// The most that a distribution gives up, over all its outcomes.
+    const LIFT: f64 = 1e-2;
+    let mut parameters = Vec::new();
+    let mut has_changed = false;
+    for parameter in model.parameters() {
+        let domain = parameter.shape.domain;
+        let outcomes = if domain == Domain::Distribution { parameter.shape.row_length() } else { 2 };
+        let least = LIFT / outcomes as f64;
+        let vanishes = |value: f64| 0.0 < value && value < VANISHING.min(least);
+        let lift = |(index, &value): (usize, &f64)| match domain {
+            _ if parameter.is_fixed(index) => value,
+            Domain::Distribution | Domain::Probability | Domain::NonNegative if vanishes(value) => least,
+            Domain::Probability if vanishes(1.0 - value) => 1.0 - least,
+            _ => value,
+        };
+        let values: Vec<_> = parameter.values.iter().enumerate().map(lift).collect();
+        has_changed |= values != parameter.values;
+        parameters.push(constrained(parameter, values));
     }
-    order
+    has_changed.then(|| model.with_parameters(parameters)).transpose()
+}
+
+/// The model that lies `share` of the way from one to another of the same form.
+pub(crate) fn between(from: &Model, to: &Model, share: f64) -> Result<Model> {
+    let blend = |(from, to): (&Parameter, &Parameter)| {
+        let entry = |(&from, &to): (&f64, &f64)| from + share * (to - from);
+        constrained(from, from.values.iter().zip(&to.values).map(entry).collect())
+    };
+    from.with_parameters(from.parameters().zip(to.parameters()).map(blend).collect())
+}
+
+/// Whether some entry of its emissions is held fixed.
+pub(crate) fn has_frozen_emissions(model: &Model) -> bool {
+    model.factors().iter().flat_map(|factor| factor.parameters()).any(|parameter| parameter.fixed.is_some())
 }

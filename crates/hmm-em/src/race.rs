@@ -71,8 +71,9 @@ impl<'a> Race<'a> {
         }
         let begin = || climb.map_or_else(|| Climb::new(self.problem, self.begin.0(start)?), Ok);
         let climb = Climb::run(self.problem, &self.step.part(start), begin, e_steps, true)?;
-        result.record(|| climb.merit())?;
-        Ok(Runner { start, merit: climb.merit(), climb: (!self.step.remembers()).then_some(climb) })
+        let merit = climb.merit(self.problem);
+        result.record(|| merit)?;
+        Ok(Runner { start, merit, climb: (!self.step.remembers()).then_some(climb) })
     }
 
     /// The merits of the runs that are still in, from the best down.

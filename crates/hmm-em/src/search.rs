@@ -28,6 +28,9 @@ const MOST_SPLITS: usize = 8;
 /// Attempts that are compared with each other.
 const ATTEMPTS: usize = 4;
 
+/// The most starts that race together. More run in further heats, so that memory does not grow with their number.
+const HEAT: usize = 240;
+
 /// The winner of a search.
 pub(crate) struct Found {
     pub climb: Climb,
@@ -52,9 +55,12 @@ fn cost(model: &Model, observations: usize) -> f64 {
 }
 
 /// Which starts to try besides the proposed ones, and how many.
+#[derive(Clone, Copy)]
 pub(crate) struct Plan<'a> {
     /// Whether the template's own values are the first start.
     pub given: bool,
+    /// Whether its vanishing probabilities are lifted first.
+    pub lifts: bool,
     /// A fit with one state fewer. Splitting each of its states gives a start.
     pub smaller: Option<&'a Model>,
     pub restarts: Option<usize>,
@@ -72,9 +78,9 @@ pub(crate) fn search(whole: &Problem, step: &Step, plan: &Plan) -> Result<Found>
     Ok(found)
 }
 
-fn search_anew(whole: &Problem, step: &Step, &Plan { given, smaller, restarts, brief }: &Plan) -> Result<Found> {
+fn search_anew(whole: &Problem, step: &Step, &Plan { given, smaller, restarts, brief, .. }: &Plan) -> Result<Found> {
     let (corpus, template, settings) = (whole.packed.corpus(), whole.template, whole.settings);
-    let proposer = Proposer::new(template, whole.packed, whole.rules, settings.topology, settings.seed)?;
+    let proposer = Proposer::new(whole)?;
     let (given, grown) = (usize::from(given), smaller.map_or(0, |smaller| smaller.states().min(MOST_SPLITS)));
     let begin = |index: usize| match smaller {
         _ if index < given => Ok(template.clone()),
@@ -106,37 +112,80 @@ fn search_anew(whole: &Problem, step: &Step, &Plan { given, smaller, restarts, b
     let update = cost(template, whole.remote.map_or(corpus.observations(), |remote| remote.summary().observations()));
     let effort = if brief { 4e7 + 20.0 * update } else { 6e7 + 200.0 * update };
     let budget = effort / cost(template, part.packed.corpus().observations());
-    let starts = restarts.unwrap_or((budget as usize / COST_OF_A_START).clamp(6, 240).max(grown + 3));
+    let starts = restarts.unwrap_or((budget as usize / COST_OF_A_START).clamp(6, HEAT).max(grown + 3));
     // Runs that do not all fit in memory wait in a journal, which can hold them in the temporary file.
-    let (room, lease) = memory::admit(footprint::waiting_run(template), starts.div_ceil(3));
-    let (waiting, _lease) =
-        if room < starts.div_ceil(3) { (Some(Journal::default()), None) } else { (None, Some(lease)) };
+    let most_waiting = starts.min(2 * HEAT).div_ceil(3);
+    let (room, lease) = memory::admit(footprint::waiting_run(template), most_waiting);
+    let (waiting, _lease) = if room < most_waiting { (Some(Journal::default()), None) } else { (None, Some(lease)) };
     let step = waiting.as_ref().filter(|_| !step.remembers()).map_or(step.clone(), Step::root);
 
-    let race = compete(&part, step.part("starts"), starts, (&begin, proposer.bytes_to_propose))?;
-    let (mut winner, mut merits) = (race.climb(0)?, race.merits());
-    if !settings.plain {
+    let race = compete(&part, step.part("starts"), starts.min(HEAT), (&begin, proposer.bytes_to_propose))?;
+    let mut merits = race.merits();
+    let first_heat =
+        Found { climb: race.climb(0)?, starts: starts.min(HEAT), starts_at_best: reaching(&race, merits[0], &part) };
+    let champion = further_heats(&part, &step.part("heats"), first_heat, starts, (&begin, proposer.bytes_to_propose))?;
+    let raced_merit = champion.climb.merit(&part);
+    let mut winner = champion.climb;
+    if !settings.plain && !winner.is_shunned(&part) {
         winner = improve(&part, &step.part("moves"), &proposer, winner, (starts / 4).clamp(2, 16), &mut random)?;
     }
-    let best = winner.merit();
-    let alike = |merit: f64, other: f64| (merit - other).abs() < 0.01 + 1e-6 * part.size;
-    let starts_at_best = merits.iter().chain(race.dropped()).filter(|&&merit| alike(merit, best)).count().max(1);
+    let best = winner.merit(&part);
+    let starts_at_best = if alike(raced_merit, best, &part) { champion.starts_at_best } else { 1 };
     if sampled.is_some() {
         // A sample can rank close rivals wrongly, so they meet again on the whole corpus.
         merits[0] = best;
         let mut rivals: Vec<_> = (0..merits.len()).collect();
-        rivals.dedup_by(|next, kept| alike(merits[*next], merits[*kept]));
+        rivals.dedup_by(|next, kept| alike(merits[*next], merits[*kept], &part));
         rivals.retain(|&rival| best - merits[rival] < 20.0 + 2e-3 * part.size);
         rivals.truncate(3);
         let begin = |index: usize| {
             let model = if index == 0 { &winner.point.model } else { &race.climb(rivals[index])?.point.model };
             soften(model, 1e-5, 1e-4)
         };
-        let mut last = Race::new(whole, step.part("rivals"), rivals.len(), (&begin, 0));
+        // Without a first E-step on the whole corpus, an interruption would lose all that the search has found.
+        let patient = Problem { cancellable: false, ..*whole };
+        let mut last = Race::new(&patient, step.part("rivals"), rivals.len(), (&begin, 0));
         last.round(if rivals.len() > 1 { ROUNDS[0] } else { 0 }, 1)?;
         return Ok(Found { climb: last.climb(0)?, starts, starts_at_best });
     }
     Ok(Found { climb: winner, starts, starts_at_best })
+}
+
+/// Whether two merits are those of one maximum.
+fn alike(merit: f64, other: f64, problem: &Problem) -> bool {
+    (merit - other).abs() < 0.01 + 1e-6 * problem.size
+}
+
+/// How many of a race's starts were seen to reach a merit.
+fn reaching(race: &Race, best: f64, problem: &Problem) -> usize {
+    race.merits().iter().chain(race.dropped()).filter(|&&merit| alike(merit, best, problem)).count().max(1)
+}
+
+/// Races the starts that the `champion` has not met, a heat at a time, and keeps only the best run so far.
+fn further_heats(problem: &Problem, step: &Step, mut champion: Found, starts: usize, begin: Begin) -> Result<Found> {
+    if let Some((climb, starts, starts_at_best)) = step.recall::<(Saved, _, _)>()? {
+        champion = Found { climb: climb.restored(problem)?, starts, starts_at_best };
+    }
+    while champion.starts < starts && !problem.watch.is_interrupted() {
+        let first = champion.starts;
+        let size = HEAT.min(starts - first);
+        let begin_in_heat = |index: usize| begin.0(first + index);
+        if let Some(race) = attempt(compete(problem, step.part(first), size, (&begin_in_heat, begin.1)))? {
+            let merit = race.merits()[0];
+            let best = champion.climb.merit(problem);
+            if alike(merit, best, problem) {
+                champion.starts_at_best += reaching(&race, merit, problem);
+            } else if merit > best {
+                champion.starts_at_best = reaching(&race, merit, problem);
+            }
+            if merit > best {
+                champion.climb = race.climb(0)?;
+            }
+        }
+        champion.starts += size;
+        step.record(|| (champion.climb.saved(), champion.starts, champion.starts_at_best))?;
+    }
+    Ok(champion)
 }
 
 /// Successive halving.
@@ -175,12 +224,15 @@ fn reseat(
     let best_attempt = || {
         let mut race = Race::new(problem, step.part("attempts"), plans.len(), (&begin, 0));
         let Some(()) = attempt(race.round(TRIAL, 1))? else { return Ok(None) };
-        let (best, margin) = (race.climb(0)?, 0.01 + 10.0 * problem.settings.tolerance * problem.size);
-        if best.merit() < climb.merit() + margin || best.point.objective < climb.point.objective {
+        let best = race.climb(0)?;
+        if best.merit(problem) < climb.merit(problem) + problem.least_real_gain()
+            || best.point.objective < climb.point.objective
+        {
             return Ok(None);
         }
         let best = Climb::run(problem, &step.part("best"), || Ok(best), FINAL_ROUND, true)?;
-        Ok((best.merit() > climb.merit()).then_some(best))
+        let only_collapses = best.point.has_state_on_a_point() && !climb.point.has_state_on_a_point();
+        Ok((best.merit(problem) > climb.merit(problem) && !only_collapses).then_some(best))
     };
     let better = match step.recall::<Option<Saved>>()? {
         Some(saved) => saved.map(|saved| saved.restored(problem)).transpose()?,
@@ -234,13 +286,7 @@ pub(crate) fn revive(problem: &Problem, step: &Step, mut climb: Climb) -> Result
         let Some(&flaw) = climb.flaws(problem)?.first() else { break };
         let proposer = match &mut proposer {
             Some(proposer) => proposer,
-            None => proposer.insert(Proposer::new(
-                template,
-                problem.packed,
-                problem.rules,
-                settings.topology,
-                settings.seed,
-            )?),
+            None => proposer.insert(Proposer::new(problem)?),
         };
         let mut attempts = (0..PATIENCE)
             .map(|round| reseat(problem, &step.part(round), proposer, &mut climb, &[flaw.spare()], &mut random));

@@ -45,7 +45,8 @@ pub struct Settings {
     pub max_iterations: usize,
     /// Stop when the gain in log-likelihood per observation is below this. 0 runs all updates.
     pub tolerance: f64,
-    /// Textbook Baum-Welch: one start unless `restarts` is given, no acceleration, no revived states.
+    /// Textbook Baum-Welch: one start unless `restarts` is given, no acceleration, no revived states, no lifted
+    /// probabilities and no smoothing.
     pub plain: bool,
     /// Keep each standard deviation in a rounded column above half of its resolution, unless `plain` is set.
     pub rounding: bool,
@@ -55,6 +56,9 @@ pub struct Settings {
     pub seed: u64,
     /// Added to the count of every start, transition and discrete outcome that is not held fixed.
     pub pseudocount: f64,
+    /// In fits to labels or of classes, give each distribution the weight of one observation, so that what training
+    /// did not see is not impossible. A `pseudocount` above 0, `priors` and `plain` each turn this off.
+    pub smoothing: bool,
     /// Symbols seen fewer times than this are pooled into `<unk>`.
     pub min_count: usize,
     /// Parameters held at their starting values: `start`, `transitions`, `emission`, or a name such as `means`.
@@ -81,6 +85,7 @@ impl Default for Settings {
             restarts: None,
             seed: 0,
             pseudocount: 0.0,
+            smoothing: true,
             min_count: 1,
             freeze: Vec::new(),
             topology: Topology::Ergodic,
@@ -99,6 +104,11 @@ impl Settings {
     /// Exactly `updates` textbook updates.
     pub fn textbook(updates: usize) -> Self {
         Self { max_iterations: updates, tolerance: 0.0, plain: true, ..Self::default() }
+    }
+
+    /// Whether a fit to labels or of classes is smoothed.
+    pub(crate) fn smooths(&self) -> bool {
+        self.smoothing && self.pseudocount == 0.0 && self.priors.is_empty() && !self.plain
     }
 
     /// How a corpus is packed for training.

@@ -4,7 +4,6 @@
 //! h solves (I − A + 1π) h = s / π. So at the maximum Aᵢⱼ ∝ nᵢⱼ + Aᵢⱼ πᵢ (hⱼ − min h), which is iterated here,
 //! halving any step that does not raise Q.
 
-use hmm_core::emission::Update;
 use hmm_core::{Parameter, markov};
 use nalgebra::{DMatrix, DVector};
 
@@ -18,8 +17,10 @@ const MOST_HALVINGS: usize = 20;
 pub(crate) fn maximise(rules: &Rules, chain: &[Parameter; 2], statistics: &Expectations) -> Vec<Parameter> {
     let (starts, counts) = (statistics.starts(), statistics.transitions());
     let states = starts.len();
-    let priors = Update::new(chain, &[], &rules.estimator);
-    let weight = |index: usize| counts[index] + priors.pseudocount() + priors.prior(1, index).0;
+    let estimator = &rules.estimator;
+    let pseudocounts: Vec<_> = (0..states).map(|from| estimator.pseudocount_in(&chain[1], from)).collect();
+    let weight =
+        |index: usize| counts[index] + pseudocounts[index / states] + estimator.imagined(&chain[1], index, &[]).0;
     let quality = |start: &[f64], transitions: &[f64]| {
         let term = |weight: f64, probability: f64| if weight > 1e-50 { weight * probability.ln() } else { 0.0 };
         let free = (0..transitions.len()).filter(|&index| !chain[1].is_fixed(index));

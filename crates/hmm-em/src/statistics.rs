@@ -32,7 +32,7 @@ impl Statistics {
     /// One textbook update of `model`, which must be the model that they were computed under.
     ///
     /// It follows the pseudocount, priors, frozen parameters, topology and stationarity in `settings`, and keeps
-    /// the model's frozen entries and the zeros of its chain.
+    /// the model's frozen entries and the zeros of its chain. Like a plain fit, it does no [smoothing](Settings::smoothing).
     pub fn update(&self, model: &Model, settings: &Settings) -> Result<Model> {
         settings.validate()?;
         self.check(model)?;

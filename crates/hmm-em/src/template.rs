@@ -82,7 +82,7 @@ pub(crate) fn blank(states: Option<usize>, groups: &[Group], corpus: &Corpus, se
             if let Values::Symbols(symbols) = columns[0].values() {
                 schema.symbols = alphabet(symbols, settings);
             }
-            schema.shapes(family.as_ref(), states)?;
+            crate::footprint::check_blank(states, &schema.shapes(family.as_ref(), states)?)?;
             let moments = vec![Moments { mean: 0.5, deviation: 0.5 }; columns.len()];
             let one_state = family.guess(&schema, &moments, &mut Random::seed_from_u64(0));
             factors.push(Factor::new(

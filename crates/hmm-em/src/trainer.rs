@@ -4,20 +4,22 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use hmm_core::emission::Family;
-use hmm_core::{Corpus, Error, Model, Packed, Result, memory};
+use hmm_core::{Corpus, Error, Model, Packed, Result, catch_failed_reads, memory};
 
 use crate::checkpoint::{Identity, Step, resumable};
-use crate::climb::{Climb, Problem, Watch};
+use crate::climb::Problem;
+use crate::footprint::TRAINING;
 use crate::maximise::Rules;
-use crate::search::{Found, Plan, revive, search};
+use crate::search::Plan;
+use crate::solve::{Solution, solve};
 use crate::subset::Subset;
+use crate::watch::Watch;
 use crate::{
-    Fit, Group, Progress, Remote, Settings, Stop, Summary, Topology, Warning, diagnose, footprint, moves, template,
+    Fit, Group, Progress, Remote, Settings, Stop, Summary, Topology, Warning, count, diagnose, footprint, order,
+    template,
 };
 
-const TRAINING: &str = "training a model of this size";
-
-/// Is told of every update, and may end training by breaking.
+/// Is told of every update, and may end training by breaking. During long work it is also shown [`Progress::WAITING`].
 pub type Observer<'a> = dyn Fn(Progress) -> ControlFlow<()> + Sync + 'a;
 
 /// Fits a model to a corpus. If the corpus has labels or weights, they are used.
@@ -27,6 +29,10 @@ pub struct Trainer {
     settings: Settings,
     /// Set within a selection, with the fit that has one state fewer, if there is one.
     growing: Option<Option<Model>>,
+    /// Whether each corpus that it fits is one class of several.
+    by_class: bool,
+    /// Whether it takes up a run on the same corpus, whose small probabilities are therefore right.
+    resuming: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -59,7 +65,7 @@ impl Trainer {
     }
 
     fn of(form: Form) -> Self {
-        Self { form, settings: Settings::default(), growing: None }
+        Self { form, settings: Settings::default(), growing: None, by_class: false, resuming: false }
     }
 
     /// Replaces the default settings.
@@ -72,6 +78,10 @@ impl Trainer {
     pub(crate) fn with_form_of(&self, corpus: &Corpus) -> Result<Self> {
         let start = matches!(self.form, Form::Given { start: true, .. });
         Ok(Self { form: Form::Given { model: self.template(corpus)?, start }, ..self.clone() })
+    }
+
+    pub(crate) fn by_class(self) -> Self {
+        Self { by_class: true, ..self }
     }
 
     /// As one step of a selection: splits the states of the `smaller` fit for further starts, and proposes fewer.
@@ -88,7 +98,7 @@ impl Trainer {
         observer: &Observer,
     ) -> Result<Fit> {
         let max_iterations = settings.max_iterations.saturating_sub(fit.iterations());
-        let more = Self::from_model(fit.model.clone())
+        let more = Self { resuming: true, ..Self::from_model(fit.model.clone()) }
             .with(Settings { max_iterations, restarts: None, ..settings.clone() })
             .train(corpus, None, step, observer)?;
         let (trace, e_steps) = ([&fit.trace, &more.trace[1..]].concat(), fit.e_steps + more.e_steps);
@@ -118,7 +128,8 @@ impl Trainer {
     }
 
     /// Trains, telling `observer` of every update, possibly from several threads at once.
-    /// If it breaks, the best model so far is returned with [`Stop::Interrupted`].
+    /// If it breaks, the best model so far is returned with [`Stop::Interrupted`], or [`Error::Interrupted`] if there is
+    /// none yet.
     pub fn fit_observed(&self, corpus: &Corpus, observer: &Observer) -> Result<Fit> {
         // Inside the pool, each E-step's tasks start without waking a sleeping thread.
         rayon::scope(|_| self.resumably(corpus, |identity| identity, |step| self.train(corpus, None, step, observer)))
@@ -130,7 +141,7 @@ impl Trainer {
         if self.settings.checkpoint.is_some() {
             return Err(Error::Settings("a checkpoint needs the corpus at hand, to tell it from any other".into()));
         }
-        rayon::scope(|_| self.train(pilot, Some(remote), &Step::default(), observer))
+        rayon::scope(|_| catch_failed_reads(|| self.train(pilot, Some(remote), &Step::default(), observer)))
     }
 
     /// Runs a job with the checkpoint of the settings, if they name one. `identify` adds what else it depends on.
@@ -142,7 +153,9 @@ impl Trainer {
     ) -> Result<T> {
         let identity = || {
             let given = matches!(self.form, Form::Given { start: true, .. });
-            Ok(identify(Identity::new("train", corpus, &self.settings).with_model(&self.template(corpus)?, given)))
+            Ok(identify(
+                Identity::of("train", corpus, &self.settings, self.by_class).with_model(&self.template(corpus)?, given),
+            ))
         };
         resumable(self.settings.checkpoint.as_ref(), identity, job)
     }
@@ -185,7 +198,10 @@ impl Trainer {
         if settings.rounding && !settings.plain {
             rules = rules.with_rounding(&packed);
         }
-        let watch = Watch { observer, interrupted: false.into() };
+        if settings.smooths() && (self.by_class || corpus.labels().is_some()) {
+            rules = rules.with_smoothing(&summary);
+        }
+        let watch = Watch::new(observer, step);
         let problem = Problem {
             packed: &packed,
             remote,
@@ -194,45 +210,48 @@ impl Trainer {
             settings,
             watch: &watch,
             size: summary.sample_size(),
+            shuns_collapse: false,
+            cancellable: true,
         };
-
-        let restarts = settings.restarts.or((given || settings.plain || states == 1).then_some(1));
-        let (found, starts, starts_at_best) = if given && restarts == Some(1) {
-            (None, 1, 1)
-        } else {
-            let smaller = self.growing.as_ref().and_then(Option::as_ref);
-            let plan = Plan { given, smaller, restarts, brief: self.growing.is_some() };
-            let Found { climb, starts, starts_at_best } = search(&problem, &step.part("search"), &plan)?;
-            (Some(climb), starts, starts_at_best)
+        let plan = Plan {
+            given,
+            lifts: !settings.plain && !self.resuming,
+            smaller: self.growing.as_ref().and_then(Option::as_ref),
+            restarts: settings.restarts.or((given || settings.plain || states == 1).then_some(1)),
+            brief: self.growing.is_some(),
         };
-        let begin = || found.map_or_else(|| Climb::new(&problem, template.clone()), Ok);
-        let climb = Climb::run(&problem, &step.part("run"), begin, usize::MAX, false)?;
-        let (mut climb, mut warnings) =
-            if settings.plain { (climb, Vec::new()) } else { revive(&problem, &step.part("revival"), climb)? };
+        let Solution { mut climb, starts, starts_at_best, revived, order } = solve(&problem, step, &plan)?;
 
         let symmetric = declared.names().is_none() && declared.parameters().all(|parameter| parameter.fixed.is_none());
-        let order = if !given && symmetric && settings.topology == Topology::Ergodic {
-            // The numbers in earlier warnings would no longer match.
-            warnings.clear();
-            moves::canonical_order(&climb.point.model, &rules.scales)
-        } else {
-            (0..states).collect()
+        let is_sorted = !given && symmetric && settings.topology == Topology::Ergodic;
+        // The numbers in earlier warnings would not match another order.
+        let mut warnings = if is_sorted || order.is_some() { Vec::new() } else { revived };
+        let order = match order {
+            Some(order) => order,
+            None if is_sorted => order::canonical(&climb.point.model, &rules.scales, &climb.point.occupancy),
+            None => (0..states).collect(),
         };
-        let model = template::released(&declared, &climb.point.model)?;
-        let model = if order.is_sorted() { model } else { model.reordered(&order)? };
+        // Names and frozen entries stay in the places where they were declared.
+        let reordered =
+            if order.is_sorted() { climb.point.model.clone() } else { climb.point.model.reordered(&order)? };
+        let model = template::released(&declared, &reordered)?;
         let flaws = climb.flaws(&problem)?;
-        warnings.extend(diagnose::warnings(&climb.point, &flaws, &model, &order));
+        warnings.extend(diagnose::warnings(&climb.point, &problem, &flaws, &model, &order));
         let stop =
             if watch.is_interrupted() { Stop::Interrupted } else { climb.stop(&problem).unwrap_or(Stop::Interrupted) };
         if stop == Stop::MaxIterations && settings.tolerance > 0.0 {
             warnings.push(Warning::NotConverged(settings.max_iterations));
         }
+        if climb.is_stalled() {
+            warnings.push(Warning::Stalled);
+        }
         Ok(Fit {
             model,
             log_likelihood: climb.point.log_likelihood,
             stop,
-            parameters: climb.point.model.free_parameters(),
+            parameters: count::parameters(&climb.point, &problem),
             pseudocount: rules.estimator.pseudocount,
+            is_smoothed: rules.estimator.shared,
             sample_size: if remote.is_some() { problem.size } else { corpus.recorded_size() },
             replication: summary.replication(),
             occupancy: order.iter().map(|&state| climb.point.occupancy[state]).collect(),

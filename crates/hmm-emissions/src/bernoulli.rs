@@ -40,7 +40,8 @@ impl Univariate for BernoulliColumn {
     }
 
     fn maximise(count: f64, sums: &[f64], cell: &mut Cell) {
-        cell.set(0, ((sums[0] + cell.pseudocount()) / (count + 2.0 * cell.pseudocount())).min(1.0));
+        let (prior_sum, prior_count) = cell.prior(0);
+        cell.set(0, ((sums[0] + prior_sum) / (count + prior_count)).min(1.0));
     }
 
     fn sample(parameters: &[f64], random: &mut Random) -> f64 {

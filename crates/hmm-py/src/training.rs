@@ -28,7 +28,7 @@ pub struct Options {
     plain: bool,
     restarts: Option<usize>,
     seed: u64,
-    pseudocount: f64,
+    pseudocount: Option<f64>,
     min_count: usize,
     freeze: Vec<String>,
     topology: String,
@@ -55,7 +55,8 @@ impl Options {
             rounding: true,
             restarts: self.restarts,
             seed: self.seed,
-            pseudocount: self.pseudocount,
+            pseudocount: self.pseudocount.unwrap_or(0.0),
+            smoothing: self.pseudocount.is_none(),
             min_count: self.min_count,
             freeze: self.freeze.clone(),
             topology: match &self.topology[..] {
@@ -94,7 +95,7 @@ impl Fit {
             trace: fit.trace.clone(),
             converged: fit.stop == Stop::Converged,
             parameters: fit.parameters,
-            warnings: fit.warnings.iter().map(ToString::to_string).collect(),
+            warnings: fit.warnings.iter().map(|warning| warning.with_remedy("missing=")).collect(),
         }
     }
 }
@@ -153,6 +154,9 @@ pub fn fit(
         };
         let trainer = trainer.with(options.settings()?);
         let observer = |progress: Progress| {
+            if !progress.is_update() {
+                return observer(progress);
+            }
             let last = stalled.swap(options.least_gain.is_some_and(|least| progress.gain < least), Ordering::Relaxed);
             converged.store(last, Ordering::Relaxed);
             observer(progress)?;

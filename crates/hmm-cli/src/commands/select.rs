@@ -123,7 +123,7 @@ impl Select {
         if let Some(winner) = selection.winner() {
             let file = input::model_file(&winner.fit, &options, &dataset);
             saved_model.as_ref().map(|destination| destination.save(&file)).transpose()?;
-            context.console.warn(&winner.fit.warnings);
+            context.console.warn(&crate::console::warnings(&winner.fit));
             if let Some(destination) = &saved_page {
                 let page = Page {
                     file: &file,
@@ -195,7 +195,7 @@ fn describe(selection: &Selection, dataset: &Dataset) -> Value {
             "distance": selection.distance(candidate),
             "degenerate": fit.is_degenerate(),
             "stop": fit.stop.to_string(),
-            "warnings": fit.warnings.iter().map(ToString::to_string).collect::<Vec<_>>(),
+            "warnings": crate::console::warnings(fit),
         }))
     };
     let failed = |candidate: &Candidate| {

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::show;
 use crate::args::{DataArgs, TrainingArgs};
-use crate::console::{Interrupted, is_same_file, number, print_line};
+use crate::console::{self, Interrupted, is_same_file, number, print_line};
 use crate::destination::{Destination, MODEL, Summary, is_dash, protect_inputs, refuse_streamed_checkpoint};
 use crate::input::{self, locate};
 use crate::tables::table;
@@ -86,7 +86,7 @@ impl Train {
 
         let file = self.model_file(&fit, &options, &dataset);
         destination.as_ref().map(|destination| destination.save(&file)).transpose()?;
-        context.console.warn(&fit.warnings);
+        context.console.warn(&console::warnings(&fit));
         if context.json {
             print_line(describe(&fit, dataset.corpus.sequences(), dataset.corpus.recorded()))?;
         } else {
@@ -183,7 +183,7 @@ impl Train {
                 fit.iterations().to_string(),
                 fit.stop.to_string(),
             ]);
-            warnings.extend(fit.warnings.iter().map(|warning| format!("class {class}: {warning}")));
+            warnings.extend(console::warnings(fit).iter().map(|warning| format!("class {class}: {warning}")));
         }
         context.console.warn(&warnings);
         if context.json {
@@ -281,7 +281,7 @@ pub fn describe(fit: &Fit, sequences: usize, observations: usize) -> Value {
         "starts": fit.starts,
         "starts_at_best": fit.starts_at_best,
         "e_steps": fit.e_steps,
-        "warnings": fit.warnings.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        "warnings": console::warnings(fit),
     })
 }
 
@@ -296,9 +296,10 @@ fn summarise(fit: &Fit, tolerance: f64, out: &mut dyn Write) -> io::Result<()> {
             format!("converged after {updates} update(s): the gain per observation fell below {tolerance:e}")
         }
         Stop::MaxIterations => format!("not converged: reached --max-iterations after {updates} update(s){last_gain}"),
+        Stop::Stalled => format!("stalled after {updates} update(s): the next would have lost"),
         Stop::Interrupted => format!("interrupted after {updates} update(s){last_gain}"),
     };
-    let spec = crate::console::printable(&fit.model.spec());
+    let spec = console::printable(&fit.model.spec());
     writeln!(out, "Model           {states} state(s), {spec}, {} free parameters", fit.parameters)?;
     writeln!(
         out,

@@ -23,10 +23,53 @@ const ON_ONE_VALUE: f64 = 0.3;
 pub struct Estimator {
     /// Added to the count of every outcome of a discrete distribution.
     pub pseudocount: f64,
+    /// Whether the pseudocount is instead the weight of a whole distribution, which its possible outcomes share.
+    /// Zeros then stay zeros, and rates are smoothed too.
+    pub shared: bool,
     /// Priors on single parameters.
     pub priors: Vec<Prior>,
     /// Whether every step's state is known, so that what never happened gets probability exactly 0.
     pub counting: bool,
+}
+
+impl Estimator {
+    /// The prior on a parameter, if it has one.
+    pub fn prior_on(&self, parameter: &Parameter) -> Option<&Prior> {
+        self.priors.iter().find(|prior| prior.parameter == parameter.shape.name)
+    }
+
+    /// The count added to each outcome in one row of a distribution.
+    pub fn pseudocount_in(&self, parameter: &Parameter, row: usize) -> f64 {
+        if !self.shared {
+            return self.pseudocount;
+        }
+        let length = parameter.shape.row_length();
+        let outcomes = (row * length..(row + 1) * length).filter(|&index| is_open(parameter, index)).count();
+        self.pseudocount / outcomes.max(1) as f64
+    }
+
+    /// What priors and the pseudocount add to the numerator and the denominator of an entry's estimate, but for the
+    /// pseudocount of a distribution. `scales` are those of the columns.
+    pub fn imagined(&self, parameter: &Parameter, index: usize, scales: &[f64]) -> (f64, f64) {
+        let (sum, count) = self.prior_on(parameter).map_or((0.0, 0.0), |prior| prior.at(index));
+        let value = parameter.values[index];
+        let weight = self.pseudocount;
+        match parameter.shape.domain {
+            Domain::Probability if !self.shared => (sum + weight, count + 2.0 * weight),
+            Domain::Probability if 0.0 < value && value < 1.0 => (sum + weight / 2.0, count + weight),
+            // Half an event, in the time that it takes at a rate of the column's scale. That keeps a rate off 0 and
+            // hardly moves a large one.
+            Domain::NonNegative if self.shared && value > 0.0 && parameter.shape.name == "rates" => {
+                (sum + weight / 2.0, count + weight / 2.0 / scales[index % scales.len()])
+            }
+            _ => (sum, count),
+        }
+    }
+}
+
+/// Whether an outcome is neither fixed nor impossible.
+fn is_open(parameter: &Parameter, index: usize) -> bool {
+    parameter.values[index] > 0.0 && !parameter.is_fixed(index)
 }
 
 /// A state whose spread in a column has shrunk to the floor, where the likelihood has no maximum. One that concerns
@@ -61,6 +104,13 @@ pub struct Prior {
     pub counts: Vec<f64>,
 }
 
+impl Prior {
+    /// What it adds to the numerator and the denominator of one entry.
+    pub fn at(&self, index: usize) -> (f64, f64) {
+        (entry(&self.sums, index), entry(&self.counts, index))
+    }
+}
+
 /// The parameters of one factor, or of the chain, while an M-step changes them.
 #[derive(Debug)]
 pub struct Update<'a> {
@@ -70,16 +120,12 @@ pub struct Update<'a> {
     resolutions: &'a [f64],
     occupancy: &'a [f64],
     estimator: &'a Estimator,
-    priors: Vec<Option<&'a Prior>>,
     collapses: Vec<Collapse>,
 }
 
 impl<'a> Update<'a> {
     /// Starts from the current parameters. `scales` has an outlier-resistant, positive spread for each column.
     pub fn new(parameters: &'a [Parameter], scales: &'a [f64], estimator: &'a Estimator) -> Self {
-        let prior =
-            |parameter: &Parameter| estimator.priors.iter().find(|prior| prior.parameter == parameter.shape.name);
-        let priors = parameters.iter().map(prior).collect();
         Self {
             before: parameters,
             parameters: parameters.to_vec(),
@@ -87,7 +133,6 @@ impl<'a> Update<'a> {
             resolutions: &[],
             occupancy: &[],
             estimator,
-            priors,
             collapses: Vec::new(),
         }
     }
@@ -148,14 +193,15 @@ impl<'a> Update<'a> {
         self.scales[column]
     }
 
-    /// The count added to every outcome of a discrete distribution.
+    /// The count added to every outcome of a discrete distribution. It is 0 if outcomes [share](Estimator::shared)
+    /// one, which [`prior`](Self::prior) and [`set_distributions`](Self::set_distributions) see to.
     pub fn pseudocount(&self) -> f64 {
-        self.estimator.pseudocount
+        if self.estimator.shared { 0.0 } else { self.estimator.pseudocount }
     }
 
-    /// What the prior adds to the numerator and the denominator of an entry's estimate.
+    /// What is [imagined](Estimator::imagined) in the numerator and the denominator of an entry's estimate.
     pub fn prior(&self, parameter: usize, index: usize) -> (f64, f64) {
-        self.priors[parameter].map_or((0.0, 0.0), |prior| (entry(&prior.sums, index), entry(&prior.counts, index)))
+        self.estimator.imagined(&self.before[parameter], index, self.scales)
     }
 
     /// Notes that a state's spread in a column is at its floor.
@@ -192,7 +238,10 @@ impl<'a> Update<'a> {
     pub fn set_distributions(&mut self, parameter: usize, count: impl Fn(usize, usize) -> f64 + Sync) {
         /// Rows and entries taken together, so that counts stored the other way round are read from the cache.
         const BLOCK: (usize, usize) = (8, 64);
-        let (old, prior, pseudocount) = (&self.before[parameter], self.priors[parameter], self.pseudocount());
+        let old = &self.before[parameter];
+        let estimator = self.estimator;
+        let prior = estimator.prior_on(old);
+        let pseudocount = self.pseudocount();
         let least_count = if self.estimator.counting { RESIDUE } else { 0.0 };
         let length = old.shape.row_length();
 
@@ -211,6 +260,10 @@ impl<'a> Update<'a> {
             }
             for (first, row) in (first..).step_by(length).zip(part.chunks_exact_mut(length)) {
                 let (before, mut held) = (&old.values[first..][..length], 0.0);
+                if estimator.shared {
+                    let share = estimator.pseudocount_in(old, first / length);
+                    (0..length).filter(|k| is_open(old, first + k)).for_each(|k| row[k] += share);
+                }
                 for (k, count) in row.iter_mut().enumerate().take(if prior.is_some() { length } else { 0 }) {
                     *count = (*count + prior.map_or(0.0, |prior| entry(&prior.sums, first + k))).max(0.0);
                 }

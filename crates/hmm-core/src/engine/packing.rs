@@ -62,6 +62,10 @@ pub struct Packed {
 impl Packed {
     /// Finds the model's columns in the corpus, by name or else by position, and validates their values.
     pub fn new(model: &Model, corpus: &Corpus, packing: Packing) -> Result<Self> {
+        crate::catch_failed_reads(|| Self::build(model, corpus, packing))
+    }
+
+    fn build(model: &Model, corpus: &Corpus, packing: Packing) -> Result<Self> {
         let mut columns = model.columns_in(corpus)?.into_iter();
         let (mut sources, mut unseen) = (Vec::new(), 0);
         for factor in model.factors() {

@@ -25,6 +25,11 @@ pub trait Collector: Sync {
         false
     }
 
+    /// Asked often, from any thread. Once it is true it must stay so, and the pass ends with an error.
+    fn is_cancelled(&self) -> bool {
+        false
+    }
+
     /// Adds one chunk to the totals. A chunk comes again, with fresh totals, if its first pass proves inexact.
     fn collect(&self, chunk: &mut Smoothed, totals: &mut [f64]);
 }

@@ -23,6 +23,8 @@ use crate::{Error, Model, Packing, Place, Result, bulk, memory};
 const MOST_TASKS: usize = 64;
 /// The least work for a task, in vector operations: some tens of microseconds.
 const LEAST_TASK: usize = 150_000;
+/// The vectors in a window from which asking whether the pass is cancelled costs next to nothing.
+const WORTH_ASKING: usize = 1024;
 
 /// What a sweep is for.
 #[derive(Clone, Copy)]
@@ -60,6 +62,8 @@ enum Setback {
     Mismatch,
     /// The floor may have changed the result.
     Floor,
+    /// The collector wants no more.
+    Cancelled,
 }
 
 type Pass<T> = std::result::Result<T, Setback>;
@@ -103,6 +107,10 @@ impl Packed {
 
     /// Without `per_sequence`, its memory does not grow with the corpus.
     pub(crate) fn run(&self, model: &Model, goal: Goal, per_sequence: bool) -> Result<Sweep> {
+        crate::catch_failed_reads(|| self.map_reduce(model, goal, per_sequence))
+    }
+
+    fn map_reduce(&self, model: &Model, goal: Goal, per_sequence: bool) -> Result<Sweep> {
         self.check(model)?;
         memory::check("a pass with this model", self.working_memory(model) + model.bytes_in_use())?;
         let tracing = matches!(goal, Goal::Trace(_));
@@ -121,7 +129,8 @@ impl Packed {
         let groups: Vec<_> =
             std::iter::once(&linked[..]).filter(|tasks| !tasks.is_empty()).chain(free.chunks(1)).collect();
         let harvest = run.reduce(&groups, &|tasks| run.exactly(tasks, overlap));
-        let harvest = harvest.expect("logarithms with computed joins meet no setback");
+        // Logarithms with computed joins meet no other setback.
+        let harvest = harvest.map_err(|_| Error::Interrupted)?;
 
         let mut per_sequence = vec![0.0; if per_sequence { self.corpus.sequences() } else { 0 }];
         for (batch, found) in
@@ -166,6 +175,13 @@ struct Run<'a, 'out> {
 impl Run<'_, '_> {
     fn totals(&self) -> usize {
         if let Goal::Smooth(collector) = self.goal { collector.size() } else { 0 }
+    }
+
+    fn check_cancelled(&self) -> Pass<()> {
+        match self.goal {
+            Goal::Smooth(collector) if collector.is_cancelled() => Err(Setback::Cancelled),
+            _ => Ok(()),
+        }
     }
 
     /// A power of two of tasks, each with enough work to outweigh clearing and merging its totals.
@@ -236,6 +252,7 @@ impl Run<'_, '_> {
     /// Runs the tasks with guessed messages, then with longer warm-ups, and then with computed messages.
     fn joined<R: Semiring>(&self, tasks: &[Range<usize>], overlap: Option<usize>, work: &Work<R>) -> Pass<Harvest> {
         let attempt = |overlap: Option<usize>| {
+            self.check_cancelled()?;
             let linked = tasks[0].start < self.packed.layout.linked;
             let backward = matches!(self.goal, Goal::Smooth(_) | Goal::Trace(_));
             let mut joins =
@@ -266,6 +283,7 @@ impl Run<'_, '_> {
         overlap: Option<usize>,
         work: &Work<R>,
     ) -> Pass<Harvest> {
+        self.check_cancelled()?;
         let mut harvest = Harvest { totals: self.cleared_totals(), ..Harvest::default() };
         let totals = &mut harvest.totals.numbers_mut()[..self.totals()];
         let (nothing, anything) =
@@ -317,7 +335,9 @@ impl<R: Semiring> Walk<'_, R> {
         };
         let mut trusted = true;
         let evidence = walk.revisit(&mut ends.alpha, overlap, |walk, steps, evidence| {
-            trusted = walk.smooth(steps, &mut ends.beta, evidence.suspect, collector, totals);
+            // The retry that this asks for finds the cancellation.
+            let is_cancelled = steps.len() * walk.pitch >= WORTH_ASKING && collector.is_cancelled();
+            trusted = !is_cancelled && walk.smooth(steps, &mut ends.beta, evidence.suspect, collector, totals);
             trusted
         });
         evidence.ok_or(if trusted { Setback::Mismatch } else { Setback::Floor })

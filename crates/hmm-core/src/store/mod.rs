@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytemuck::Pod;
 pub(crate) use part::Part;
 use rayon::prelude::*;
-pub use scratch::temporary_file;
+pub use scratch::{catch_failed_reads, temporary_file};
 pub(crate) use window::Window;
 
 use self::scratch::Extent;
@@ -23,7 +23,8 @@ use crate::{Result, hints};
 /// The bytes that a pass over a store reads from the file at a time.
 const CHUNK: usize = 1 << 16;
 
-/// A list of plain values, in memory or in the temporary file. Only writing can fail, when the disk is full.
+/// A list of plain values, in memory or in the temporary file. Writing fails when the disk is full. For reading, see
+/// [`catch_failed_reads`].
 ///
 /// In the file, each call costs about a microsecond, so long passes go by [`chunks`](Self::chunks) or
 /// [`iter`](Self::iter) rather than by [`get`](Self::get).

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
@@ -23,9 +24,22 @@ pub(super) struct Extent {
     pages: Vec<u64>,
 }
 
-fn failure(cause: io::Error) -> Error {
+/// Runs `work`, and returns the error if it fails to read a [`Store`](super::Store) back from the temporary file.
+/// Training, packing and passes over a corpus do this themselves.
+pub fn catch_failed_reads<T, E: From<Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| match payload.downcast::<Error>() {
+        Ok(error) => Err((*error).into()),
+        Err(other) => panic::resume_unwind(other),
+    })
+}
+
+fn write_failure(cause: io::Error) -> Error {
+    failure("write", &cause)
+}
+
+fn failure(action: &str, cause: &io::Error) -> Error {
     Error::Fault(format!(
-        "cannot write the temporary file in {}: {cause}; TMPDIR chooses another directory",
+        "cannot {action} the temporary file in {}: {cause}; TMPDIR chooses another directory",
         std::env::temp_dir().display()
     ))
 }
@@ -33,9 +47,9 @@ fn failure(cause: io::Error) -> Error {
 /// A new file in the system's temporary directory. Only its owner may read it, and it has no name, so the system
 /// frees it however the process ends.
 pub fn temporary_file() -> Result<File> {
-    let file = tempfile::tempfile().map_err(failure)?;
+    let file = tempfile::tempfile().map_err(write_failure)?;
     #[cfg(unix)]
-    file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600)).map_err(failure)?;
+    file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600)).map_err(write_failure)?;
     Ok(file)
 }
 
@@ -69,13 +83,15 @@ impl Extent {
 
     pub fn write(&self, first: usize, bytes: &[u8]) -> Result<()> {
         let mut stretches = self.stretches(first, bytes.len());
-        stretches.try_for_each(|(position, part)| self.file.write_all_at(&bytes[part], position)).map_err(failure)
+        stretches.try_for_each(|(position, part)| self.file.write_all_at(&bytes[part], position)).map_err(write_failure)
     }
 
-    /// Only failing hardware loses what was written, so like failing memory that is not an error to be handled.
+    /// Reads are everywhere and only failing hardware fails one, so a failure unwinds to [`catch_failed_reads`].
     pub fn read(&self, first: usize, bytes: &mut [u8]) {
         for (position, part) in self.stretches(first, bytes.len()) {
-            self.file.read_exact_at(&mut bytes[part], position).expect("the temporary file cannot be read back");
+            if let Err(cause) = self.file.read_exact_at(&mut bytes[part], position) {
+                panic::resume_unwind(Box::new(failure("read", &cause)));
+            }
         }
     }
 
@@ -121,3 +137,18 @@ trait FileExt: Copy + io::Read + io::Write + io::Seek {
 
 #[cfg(not(unix))]
 impl FileExt for &File {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_read_on_any_thread_is_an_error() {
+        let empty = Box::leak(Box::new(temporary_file().unwrap()));
+        let mut extent = Extent::new().unwrap();
+        extent.file = empty;
+        extent.grow(8);
+        let outcome: Result<_> = catch_failed_reads(|| Ok(rayon::join(|| (), || extent.read(0, &mut [0; 8]))));
+        assert!(matches!(outcome, Err(Error::Fault(cause)) if cause.starts_with("cannot read the temporary file")));
+    }
+}

@@ -20,6 +20,11 @@ enum Trait {
 
 impl Identity {
     pub fn new(job: &str, corpus: &Corpus, settings: &Settings) -> Self {
+        Self::of(job, corpus, settings, false)
+    }
+
+    /// The same for a job that may fit each class on its own.
+    pub fn of(job: &str, corpus: &Corpus, settings: &Settings, by_class: bool) -> Self {
         let Settings {
             max_iterations,
             tolerance,
@@ -28,6 +33,7 @@ impl Identity {
             restarts,
             seed,
             pseudocount,
+            smoothing: _,
             min_count,
             freeze,
             topology,
@@ -40,6 +46,7 @@ impl Identity {
         let priors = priors
             .iter()
             .map(|prior| format!("{} {} {};", prior.parameter, numbers(&prior.sums), numbers(&prior.counts)));
+        let is_smoothed = settings.smooths() && (by_class || corpus.labels().is_some());
         Self(Vec::new())
             .with("job", job)
             .with_digest("other data", corpus.digest())
@@ -48,7 +55,7 @@ impl Identity {
             .with("plain", format_args!("{plain}{}", if *rounding { "" } else { ", without rounding" }))
             .with("restarts", restarts.map_or("by default".into(), |restarts| restarts.to_string()))
             .with("seed", seed)
-            .with("pseudocount", pseudocount)
+            .with("pseudocount", if is_smoothed { "by default".into() } else { pseudocount.to_string() })
             .with("min-count", min_count)
             .with("freeze", format_args!("[{}]", freeze.join(",")))
             .with("topology", format_args!("{topology:?}"))

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use hmm_core::{Error, Result, Store};
+use hmm_core::{Error, Result, Store, catch_failed_reads};
 pub(crate) use identity::Identity;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -49,13 +49,16 @@ pub(crate) fn resumable<T>(
     identity: impl FnOnce() -> Result<Identity>,
     job: impl FnOnce(&Step) -> Result<T>,
 ) -> Result<T> {
-    let Some(path) = path else { return job(&Step::default()) };
-    let (identity, began) = (identity()?, Instant::now());
-    let entries = file::read(path, &identity)?.into();
-    let journal =
-        Journal { entries, file: Some((path.clone(), identity, Schedule { began, due: Some(began) }.into())) };
-    let outcome = job(&Step::root(&journal))?;
-    journal.save(true).map(|()| outcome)
+    catch_failed_reads(|| {
+        let Some(path) = path else { return job(&Step::default()) };
+        let identity = identity()?;
+        let began = Instant::now();
+        let entries = file::read(path, &identity)?.into();
+        let schedule = Schedule { began, due: Some(began) };
+        let journal = Journal { entries, file: Some((path.clone(), identity, schedule.into())) };
+        let outcome = job(&Step::root(&journal))?;
+        journal.save(true).map(|()| outcome)
+    })
 }
 
 impl Journal {
@@ -111,6 +114,11 @@ impl<'a> Step<'a> {
             self.replace(Some(entry));
         }
         Ok(())
+    }
+
+    /// Saves the journal for the last time.
+    pub fn close(&self) -> Result<()> {
+        self.journal.map_or(Ok(()), |journal| journal.save(true))
     }
 
     pub fn forget(&self) {

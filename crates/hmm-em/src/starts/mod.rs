@@ -13,10 +13,12 @@ use rand::{RngExt, SeedableRng};
 use self::points::{Items, Space};
 pub(crate) use self::sample::sample;
 use self::sample::thinned;
+use crate::climb::Problem;
 use crate::maximise::Rules;
-use crate::moves::soften;
+use crate::moves::{has_frozen_emissions, soften};
 use crate::template::filled;
-use crate::{Expectations, Topology, footprint};
+use crate::watch::Watch;
+use crate::{Expectations, Settings, Topology, footprint, matching};
 
 /// The most values that a start is made from, where labels or a topology leave no room for a smaller sample.
 const MOST_VALUES: usize = 1 << 17;
@@ -24,6 +26,7 @@ const MOST_VALUES: usize = 1 << 17;
 /// Proposes starts for one template on one corpus.
 pub(crate) struct Proposer<'a> {
     template: &'a Model,
+    watch: &'a Watch<'a>,
     rules: Rules,
     topology: Topology,
     seed: u64,
@@ -40,7 +43,9 @@ pub(crate) struct Proposer<'a> {
 }
 
 impl<'a> Proposer<'a> {
-    pub fn new(template: &'a Model, packed: &Packed, rules: &Rules, topology: Topology, seed: u64) -> Result<Self> {
+    pub fn new(problem: &Problem<'a>) -> Result<Self> {
+        let Problem { template, packed, rules, watch, .. } = *problem;
+        let Settings { topology, seed, .. } = *problem.settings;
         let (whole, mut random) = (packed.corpus(), Random::seed_from_u64(seed));
         let (states, columns) = (template.states(), packed.columns().count());
         let symbols: usize = template.factors().iter().map(|factor| factor.schema().symbols.len()).sum();
@@ -73,6 +78,7 @@ impl<'a> Proposer<'a> {
         let space = Space::new(&corpus, &rules.scales.concat(), template.states());
         Ok(Self {
             template,
+            watch,
             rules,
             topology,
             seed,
@@ -93,7 +99,7 @@ impl<'a> Proposer<'a> {
             _ if self.fully_labelled => (vec![0; self.corpus.observations()], 1),
             Topology::Ergodic => {
                 let items = Items::new(&self.space, &self.corpus, index, states, &mut random);
-                (items.divide(states, index, &mut random), items.block)
+                (items.divide(states, index, &mut random, self.watch)?, items.block)
             }
             _ => (self.divide_in_order(index, &mut random), 1),
         };
@@ -107,8 +113,12 @@ impl<'a> Proposer<'a> {
         let corpus = self.corpus.clone().with_labels(Symbols::new(names, labels))?;
         let packed =
             Packed::new(&guess, &corpus, Packing { labels: true, unseen: Unseen::Missing, ..Packing::default() })?;
-        let expectations = Expectations::new(&guess, &packed)?;
-        let (counted, _) = self.rules.update(&guess, &expectations, &expectations.occupancy())?;
+        let expectations = Expectations::unless(&guess, &packed, &|| self.watch.poll().is_err())?;
+        let (mut counted, _) = self.rules.update(&guess, &expectations, &expectations.occupancy())?;
+        if self.known.is_none() && self.topology == Topology::Ergodic && has_frozen_emissions(self.template) {
+            // A cluster's spread and transitions belong with the frozen mean that is nearest to its own.
+            counted = counted.reordered(&matching::to_frozen(self.template, &counted, &self.rules.scales))?;
+        }
         let doubt = if block > 1 || self.known.is_some() { 0.05 } else { random.random_range(0.05..0.5) };
         filled(self.template, &soften(&counted, 0.2 / block as f64, doubt)?)
     }

@@ -4,12 +4,13 @@
 //! symbols just before and just after it, which brings together symbols that play the same role. Averaging over
 //! blocks of steps instead finds regimes that single observations are too weak to show.
 
-use hmm_core::{Corpus, Random, Symbols, Values};
+use hmm_core::{Corpus, Random, Result, Symbols, Values};
 use rand::RngExt;
 use rand::seq::index;
 
 use super::kmeans::Points;
 use crate::spread::median;
+use crate::watch::Watch;
 
 /// What all starts share: the numeric columns in standard units.
 pub(super) struct Space {
@@ -95,15 +96,15 @@ impl Items {
     }
 
     /// Each row's cluster plus 1. Early starts cluster with care; later ones less, so that they differ more.
-    pub fn divide(&self, states: usize, index: usize, random: &mut Random) -> Vec<u32> {
+    pub fn divide(&self, states: usize, index: usize, random: &mut Random, watch: &Watch) -> Result<Vec<u32>> {
         let count = (self.of_row.len() / self.block).clamp(1, (64 * states).max(512));
         let rows = index::sample(random, self.of_row.len(), count);
         let coordinates = rows.iter().flat_map(|row| self.points.get(self.of_row[row] as usize)).copied().collect();
         let chosen = Points { coordinates, dimension: self.points.dimension };
         let (trials, rounds) = if index < 6 { (2 + states.ilog2() as usize, 4) } else { (1, index % 2) };
-        let centres = chosen.centres(states, trials, rounds, random);
-        let clusters: Vec<_> = self.points.iter().map(|point| centres.nearest(point) as u32 + 1).collect();
-        self.of_row.iter().map(|&item| clusters[item as usize]).collect()
+        let centres = chosen.centres(states, trials, rounds, random, watch)?;
+        let clusters = centres.nearest_to_each(&self.points, watch)?;
+        Ok(self.of_row.iter().map(|&item| clusters[item as usize] as u32 + 1).collect())
     }
 }
 

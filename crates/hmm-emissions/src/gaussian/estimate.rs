@@ -10,6 +10,8 @@ const COVARIANCES: usize = 1;
 
 /// The least eigenvalue of a correlation matrix. Below it, rounding would show in the log-determinant.
 const CORRELATION_FLOOR: f64 = 1e-7;
+/// A sum of squares that recentring leaves under this share of its size has no reliable digits.
+const CANCELLATION: f64 = 64.0 * f64::EPSILON;
 
 /// Updates the consecutive states from `first` on that share a covariance matrix, given their statistics.
 pub(super) fn maximise(first: usize, size: usize, statistics: &[f64], update: &mut Update) {
@@ -63,9 +65,19 @@ fn recentre(state: usize, sums: &[f64], covariance: &DMatrix<f64>, update: &mut 
         (sum, count) if count > 0.0 => (count * (old[i] + shift[i]) - sum) / count.sqrt(),
         _ => 0.0,
     });
-    DMatrix::from_fn(size, size, |i, j| {
+    let about_mean = |i: usize, j: usize| {
         let moved = count * (shift[i] * shift[j]) - (shift[i] * first_moments[j] + first_moments[i] * shift[j]);
-        second_moments[(i, j)] + moved + from_prior[i] * from_prior[j]
+        second_moments[(i, j)] + moved
+    };
+    let is_lost: Vec<_> = (0..size).map(|i| about_mean(i, i) < CANCELLATION * second_moments[(i, i)]).collect();
+    DMatrix::from_fn(size, size, |i, j| {
+        // After a very long move the difference is all rounding. Its size is then a safe variance for one update.
+        let scatter = match (is_lost[i] || is_lost[j], i == j) {
+            (false, _) => about_mean(i, j),
+            (true, true) => CANCELLATION * second_moments[(i, i)],
+            (true, false) => 0.0,
+        };
+        scatter + from_prior[i] * from_prior[j]
     })
 }
 
