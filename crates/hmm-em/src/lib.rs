@@ -23,6 +23,7 @@
 mod accelerate;
 mod assignment;
 mod checkpoint;
+mod choose;
 mod classes;
 mod climb;
 mod count;
@@ -52,6 +53,7 @@ mod template;
 mod trainer;
 mod watch;
 
+pub use choose::{Chooser, Chosen, Verdict};
 pub use classes::ClassFit;
 pub use diagnose::Warning;
 pub use expectations::Expectations;
