@@ -34,6 +34,7 @@ fn a_default_tagger_tags_new_sentences() {
     assert_eq!(shell.run("decode tagger.json new.txt").stdout, "D N V\nN V\n");
     // All three sentences start with D, and the one imagined start is shared by three states.
     assert_within(&numbers(&shell.read_json("tagger.json")["start"]), &[10.0 / 12.0, 1.0 / 12.0, 1.0 / 12.0], 1e-12);
+    assert_eq!(shell.read_json("tagger.json")["data"]["smoothing"], 1.0);
     shell.run("train words.txt --labels tags.txt --pseudocount 0 -o counted.json");
     assert_eq!(numbers(&shell.read_json("counted.json")["start"]), [1.0, 0.0, 0.0]);
 }

@@ -234,3 +234,15 @@ def test_each_class_loads_its_own_files(kind, tmp_path):
 def test_bad_input_names_its_cause(family, X, arguments, message):
     with pytest.raises(ValueError, match=message):
         HMM(1, family).fit(X, **arguments)
+
+
+def test_labels_are_smoothed_unless_a_pseudocount_is_given():
+    X, labels = [list("aabb")], [0, 0, 1, 1]
+    assert HMM(2).fit(X, labels=labels).startprob_ == pytest.approx([0.75, 0.25])
+    assert HMM(2, pseudocount=0).fit(X, labels=labels).startprob_.tolist() == [1, 0]
+
+
+def test_sequences_of_one_step_have_no_transitions_to_count():
+    X = np.random.default_rng(0).integers(0, 2, (80, 4))
+    with pytest.warns(UserWarning, match="single step"):
+        assert HMM(3, "bernoulli").fit(X, [1] * 80).n_parameters_ == 14

@@ -42,7 +42,7 @@ impl Options {
     /// What a model's file says of a fit to so many sequences. How data is read stays as it was `before`.
     pub fn provenance(&self, before: &Provenance, sequences: usize, trace: Vec<f64>) -> Provenance {
         let sequences = self.freeze.iter().all(|name| name != "start").then_some(sequences as u64);
-        Provenance { sequences, trace, ..before.clone() }
+        Provenance { sequences, smoothing: None, trace, ..before.clone() }
     }
 
     pub fn settings(&self) -> Result<Settings> {
@@ -88,8 +88,13 @@ pub struct Fit {
 
 impl Fit {
     fn new(fit: &hmm_em::Fit, before: &Provenance, sequences: usize, options: &Options) -> Self {
-        let provenance =
-            Provenance { class: None, share: None, ..options.provenance(before, sequences, fit.trace.clone()) };
+        let smoothing = fit.is_smoothed.then_some(fit.pseudocount);
+        let provenance = Provenance {
+            class: None,
+            share: None,
+            smoothing,
+            ..options.provenance(before, sequences, fit.trace.clone())
+        };
         Self {
             model: Model(ModelFile { provenance, ..fit.model.clone().into() }),
             trace: fit.trace.clone(),

@@ -198,14 +198,10 @@ impl Emission for Inflated {
     fn maximise(&self, statistics: &[f64], update: &mut Update) {
         let (own, of_family) = statistics.split_at(2 * self.states.len());
         self.family.maximise(of_family, update);
-        let pseudocount = update.pseudocount();
         for (state, &[to_mass, to_family]) in own.as_chunks().0.iter().enumerate() {
             if to_mass + to_family > NEGLIGIBLE {
-                update.set(
-                    self.mass_parameter,
-                    state,
-                    (to_mass + pseudocount) / (to_mass + to_family + 2.0 * pseudocount),
-                );
+                let (prior_sum, prior_count) = update.prior(self.mass_parameter, state);
+                update.set(self.mass_parameter, state, (to_mass + prior_sum) / (to_mass + to_family + prior_count));
             }
         }
     }

@@ -53,6 +53,7 @@ impl<'a> Trial<'a> {
             tolerance: TOLERANCE,
             restarts: Some(STARTS),
             seed: settings.seed,
+            smoothing: false,
             min_count: settings.min_count,
             topology: settings.topology,
             ..Settings::default()

@@ -79,6 +79,8 @@ pub struct Provenance {
     pub class: Option<String>,
     /// That class's share of the training sequences, by weight.
     pub share: Option<f64>,
+    /// The weight, in observations, that default smoothing gave each distribution, if it did.
+    pub smoothing: Option<f64>,
     /// The log-likelihood after each update of its training.
     pub trace: Vec<f64>,
 }
