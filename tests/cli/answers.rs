@@ -136,7 +136,7 @@ fn forecasts_mix_the_states() {
 fn classes_share_an_alphabet_and_keep_their_names() {
     let shell = Shell::new();
     shell.write("train.csv", "id,kind,word\n1,../up,a\n1,../up,a\n2,../up,a\n2,../up,b\n3,Up,b\n3,Up,c\n");
-    shell.run("train train.csv --sequence id --columns word --by kind --states 1 -o models");
+    shell.run("train train.csv --sequence id --columns word --by kind --states 1 --pseudocount 0 -o models");
     assert_eq!(std::fs::read_dir(shell.path("models")).unwrap().count(), 2);
     shell.write("new.csv", "id,word\nx,b\ny,c\n");
     let run = shell.run("classify models new.csv");

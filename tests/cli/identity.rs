@@ -31,7 +31,7 @@ fn one_unseen_symbol_does_not_rule_out_a_class() {
 fn a_default_tagger_tags_new_sentences() {
     let shell = Shell::of_fault("tagger_default");
     shell.run("train words.txt --labels tags.txt -o tagger.json");
-    assert_eq!(shell.run("decode tagger.json new.txt").stdout, "D N V\nN V\n");
+    assert_eq!(shell.run("decode tagger.json new.txt").column("state"), ["D", "N", "V", "N", "V"]);
     // All three sentences start with D, and the one imagined start is shared by three states.
     assert_within(&numbers(&shell.read_json("tagger.json")["start"]), &[10.0 / 12.0, 1.0 / 12.0, 1.0 / 12.0], 1e-12);
     assert_eq!(shell.read_json("tagger.json")["data"]["smoothing"], 1.0);
@@ -47,9 +47,9 @@ fn smoothing_keeps_structural_zeros_and_lifts_rates_and_marks() {
     shell.run(&format!("train d.csv --labels tag {families} --topology left-right -o m.json"));
     let model = shell.read_json("m.json");
     assert_within(&numbers(&model["transitions"]), &[2.5 / 4.0, 1.5 / 4.0, 0.0, 1.0], 1e-12);
-    assert_within(&numbers(&model["emissions"][0]["probabilities"]), &[0.5 / 4.0, 2.5 / 3.0], 1e-12);
+    assert_within(&numbers(&model["emission"][0]["probabilities"]), &[0.5 / 4.0, 2.5 / 3.0], 1e-12);
     // The column's scale is 4.
-    assert_within(&numbers(&model["emissions"][1]["rates"]), &[0.5 / 3.125, 8.5 / 2.125], 1e-12);
+    assert_within(&numbers(&model["emission"][1]["rates"]), &[0.5 / 3.125, 8.5 / 2.125], 1e-12);
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn one_step_sequences_have_no_transitions_to_count() {
     let shell = Shell::new();
     let row = |id: usize| format!("{id},{},{},{},{}\n", id % 2, id / 2 % 2, id % 3 % 2, id % 5 % 2);
     shell.write("d.csv", format!("id,a,b,c,d\n{}", (0..60).map(row).collect::<String>()));
-    let train = "train d.csv --sequence id --family bernoulli -n 3";
+    let train = "train d.csv --sequence id --columns a,b,c,d --family bernoulli -n 3";
     // Two free shares, and four probabilities in each of three classes.
     assert_eq!(shell.json(train)["parameters"], 14);
     assert_eq!(shell.json(&format!("{train} --stationary"))["parameters"], 14);
@@ -99,7 +99,7 @@ fn huge_outliers_take_a_state_and_leave_the_other_its_own_moments() {
         let variance = others.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / others.len() as f64;
         for (family, spread, entries) in [("gaussian", "variances", 2), ("gaussian:full", "covariances", 4)] {
             for flags in ["", "--plain --tolerance 0 --max-iterations 40"] {
-                let fit = shell.json(&format!("train d.csv --family {family} -n 2 -o m.json {flags}"));
+                let fit = shell.json(&format!("train d.csv --columns x,y --family {family} -n 2 -o m.json {flags}"));
                 let trace = numbers(&fit["trace"]);
                 assert!(trace.windows(2).all(|pair| pair[1] > pair[0] - 1e-4), "{outlier} {family} {trace:?}");
                 assert!(!warnings(&fit).contains("stalled"), "{outlier} {family} {fit}");
@@ -118,7 +118,7 @@ fn named_states_keep_their_meaning_whichever_start_wins() {
         "states": ["low", "mid", "high"],
         "start": [0.34, 0.33, 0.33],
         "transitions": [[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]],
-        "emission": {"family": "poisson", "rates": [[10], [20], [30]]},
+        "emission": {"family": "poisson", "columns": ["count"], "rates": [[10], [20], [30]]},
     });
     shell.write("start.json", start.to_string());
     for seed in 0..5 {

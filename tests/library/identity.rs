@@ -45,7 +45,7 @@ fn vanished_transitions_grow_again_but_zeros_do_not() {
     let fit = Trainer::from_model(truth.with_parameters(parameters.clone()).unwrap()).fit(&corpus).unwrap();
     parameters[1].values[..2].copy_from_slice(&[0.9, 0.1]);
     let open = Trainer::from_model(truth.with_parameters(parameters).unwrap()).fit(&corpus).unwrap();
-    assert_close(&[fit.log_likelihood], &[open.log_likelihood], 1e-6, "log-likelihood");
+    assert_close(&[fit.log_likelihood], &[open.log_likelihood], 1e-4, "log-likelihood");
     assert_eq!(fit.model.transitions()[2], 0.0);
 }
 

@@ -88,7 +88,8 @@ fn units_and_offsets_do_not_change_the_path() {
 fn full_labels_give_the_counts() {
     let corpus = Corpus::from_symbols(&[&["a", "b", "b", "a"][..], &["b", "a"]]).unwrap();
     let corpus = corpus.with_labels(Symbols::encode(["X", "X", "Y", "Y", "X", "Y"].map(Some))).unwrap();
-    let fit = Trainer::new(2, Categorical).fit(&corpus).unwrap();
+    let counting = Settings { smoothing: false, ..Settings::default() };
+    let fit = Trainer::new(2, Categorical).with(counting).fit(&corpus).unwrap();
     assert_eq!(fit.model.names().unwrap(), ["X", "Y"]);
     let (third, two_thirds) = (1.0 / 3.0, 2.0 / 3.0);
     assert_close(

@@ -71,6 +71,10 @@ impl Point {
         self.collapses.iter().map(|(_, collapse)| collapse).filter(|collapse| self.concerned(collapse) > REPEATS)
     }
 
+    pub fn collapsed_observations(&self) -> f64 {
+        self.collapses_on_repeats().map(|collapse| self.concerned(collapse)).sum()
+    }
+
     pub fn has_collapsed_on_repeats(&self) -> bool {
         self.collapses_on_repeats().next().is_some()
     }

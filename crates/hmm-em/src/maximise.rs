@@ -96,10 +96,8 @@ impl Rules {
         /// At a floor of a millionth of the scale.
         const UNROUNDED: f64 = 13.8;
         const LEAST: f64 = 1.0;
-        // With one column, a collapsed state has nothing else to show for itself.
-        let is_only_column = self.scales.len() == 1 && self.scales[0].len() == 1;
         match self.resolutions(factor).get(column) {
-            Some(&resolution) if resolution > 0.0 && !is_only_column => {
+            Some(&resolution) if resolution > 0.0 => {
                 (2.0 * self.scales[factor][column] / resolution).ln().clamp(LEAST, UNROUNDED)
             }
             _ => UNROUNDED,

@@ -8,6 +8,10 @@ use crate::climb::{Climb, Problem, attempt};
 use crate::search::{Found, Plan, revive, search};
 use crate::{Stop, Warning, matching, moves};
 
+/// A collapsed fit has found a regime that really is constant if it still leads a sound one by this much for each
+/// collapsed observation, once what the collapse gains is taken off.
+const REAL_REGIME: f64 = 0.25;
+
 /// A finished run.
 pub(crate) struct Solution {
     pub climb: Climb,
@@ -36,10 +40,9 @@ pub(crate) fn solve(problem: &Problem, step: &Step, plan: &Plan) -> Result<Solut
     let is_sound = !other.climb.point.has_collapsed_on_repeats()
         && other.climb.stop(problem) == Some(Stop::Converged)
         && other.climb.flaws(problem)?.is_empty();
-    // A state that is constant in one column may still be the right one for the others.
-    let is_better =
-        solution.climb.point.has_state_on_a_point() || other.climb.merit(problem) > solution.climb.merit(problem);
-    Ok(if is_sound && is_better { other } else { solution })
+    let lead = solution.climb.merit(problem) - other.climb.merit(problem);
+    let is_real_regime = lead > REAL_REGIME * solution.climb.point.collapsed_observations();
+    Ok(if is_sound && !is_real_regime { other } else { solution })
 }
 
 fn from_search(problem: &Problem, step: &Step, plan: &Plan) -> Result<Solution> {
