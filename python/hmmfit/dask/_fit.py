@@ -16,8 +16,8 @@ from .._base import Floats, threads, whole
 from .._estimator import HMM, Columns, Self
 from .._native import Model
 from .._reading import Keywords, Reading, read
-from .._training import Options
 from .._table import Table
+from .._training import Options
 from ._cluster import Cluster
 from ._files import Source, opened
 from ._grouping import Grouping
