@@ -50,7 +50,7 @@ pub fn slots(corpus: &Corpus, choices: &[Choice], families: &Families) -> Result
         let kin = slots.len();
         for alike in by_kind(&corpus.columns_named(&choice.columns)?, families)? {
             for column in corpus.columns_named(&alike.columns)? {
-                let families = contenders(column, alike.families[0].clone(), families)?;
+                let families = contenders(column, corpus.observations(), alike.families[0].clone(), families)?;
                 slots.push(Slot { columns: vec![column.name().into()], families, kin });
             }
         }
@@ -71,7 +71,12 @@ pub fn groups(slots: &[Slot], picks: &[usize]) -> Vec<Group> {
     groups.into_iter().map(|(_, group)| group).collect()
 }
 
-fn contenders(column: &Column, default: Arc<dyn Family>, families: &Families) -> Result<Vec<Arc<dyn Family>>> {
+fn contenders(
+    column: &Column,
+    rows: usize,
+    default: Arc<dyn Family>,
+    families: &Families,
+) -> Result<Vec<Arc<dyn Family>>> {
     let mut contenders = vec![default];
     let Some(facts) = column.facts().filter(|&facts| facts.min < facts.max && !Support::Binary.holds(facts)) else {
         return Ok(contenders);
@@ -92,7 +97,7 @@ fn contenders(column: &Column, default: Arc<dyn Family>, families: &Families) ->
                 contenders.extend(of(Support::NonNegative).chain(of(Support::Positive)));
             }
         }
-        let most = MOST_CATEGORIES.min(column.len() / ROWS_PER_CATEGORY);
+        let most = MOST_CATEGORIES.min(rows / ROWS_PER_CATEGORY);
         if facts.max - facts.min < most as f64 || column.distinct_numbers(most).is_some() {
             contenders.extend(of(Support::Symbols).next());
         }
