@@ -179,11 +179,11 @@ impl Live {
         let schema = &self.schema;
         let options = &self.options;
         let observed = &block.columns[..schema.observed().count()];
-        let meanings = |(cells, field): (&Cells, _)| match cells {
+        let meanings = observed.iter().zip(&schema.fields).map(|(cells, field)| match cells {
             Cells::Symbols(dictionary, _) => symbols::meanings(dictionary.strings(), field, &schema.missing),
             Cells::Numbers(..) => Vec::new(),
-        };
-        let meanings: Vec<_> = observed.iter().zip(&schema.fields).map(meanings).collect();
+        });
+        let meanings: Vec<_> = meanings.collect();
         let is_timed = self.parser.plan.is_timed();
         let outcome = self.sequencer.assign(&block, |stretch| {
             let sequence = stretch.sequence;
