@@ -45,7 +45,7 @@ class Classic(HMM):
     transmat_prior: ArrayLike
 
     def __init__(self, arguments: dict[str, Any]) -> None:
-        super().__init__()
+        super().__init__(pseudocount=0.0)
         self._store({"n_features": None, **arguments})
         self.monitor_ = Monitor(tol=self.tol, n_iter=self.n_iter, verbose=self.verbose)
         if self._overridden:

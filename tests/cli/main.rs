@@ -5,6 +5,7 @@ mod cases;
 mod choosing;
 mod commands;
 mod docs;
+mod identity;
 #[cfg(unix)]
 mod interruptions;
 #[cfg(target_os = "linux")]

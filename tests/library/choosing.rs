@@ -39,7 +39,7 @@ fn a_resolution_divides_all_differences() {
 
 #[test]
 fn a_rounded_spread_stays_above_half_the_resolution() {
-    let narrow = |step: usize| f64::from(step % 5 == 0);
+    let narrow = |step: usize| f64::from(step.is_multiple_of(5));
     let values: Vec<f64> =
         (0..400).map(|step| if step / 50 % 2 == 0 { narrow(step) } else { 20.0 + (step * step % 11) as f64 }).collect();
     let corpus = Corpus::from_numbers(&[values]).unwrap();

@@ -6,6 +6,7 @@ mod engine;
 mod families;
 mod fingerprint;
 mod generate;
+mod identity;
 mod model_files;
 mod oracle;
 mod reference;

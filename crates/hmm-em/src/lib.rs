@@ -21,23 +21,29 @@
 //! [`Trainer::fit_remote`] runs the whole job on such parts.
 
 mod accelerate;
+mod assignment;
 mod checkpoint;
 mod choose;
 mod classes;
 mod climb;
+mod count;
 mod diagnose;
 mod evidence;
 mod expectations;
 mod fit;
 mod footprint;
+mod matching;
 mod maximise;
 mod moves;
+mod order;
+mod prior;
 mod race;
 mod remote;
 mod search;
 mod select;
 mod settings;
 mod shard;
+mod solve;
 mod spread;
 mod starts;
 mod stationary;
@@ -46,6 +52,7 @@ mod subset;
 mod summary;
 mod template;
 mod trainer;
+mod watch;
 
 pub use choose::{Chooser, Chosen, Verdict};
 pub use classes::ClassFit;

@@ -30,7 +30,7 @@ pub struct Options {
     rounding: bool,
     restarts: Option<usize>,
     seed: u64,
-    pseudocount: f64,
+    pseudocount: Option<f64>,
     min_count: usize,
     freeze: Vec<String>,
     topology: String,
@@ -51,7 +51,8 @@ impl Options {
             rounding: self.rounding,
             restarts: self.restarts,
             seed: self.seed,
-            pseudocount: self.pseudocount,
+            pseudocount: self.pseudocount.unwrap_or(0.0),
+            smoothing: self.pseudocount.is_none(),
             min_count: self.min_count,
             freeze: self.freeze.clone(),
             topology: match &self.topology[..] {
@@ -83,14 +84,15 @@ pub struct Fit {
 
 impl Fit {
     fn new(fit: &hmm_em::Fit, before: &Provenance) -> Self {
-        let provenance = Provenance { class: None, share: None, trace: fit.trace.clone(), ..before.clone() };
+        let smoothing = fit.is_smoothed.then_some(fit.pseudocount);
+        let provenance = Provenance { class: None, share: None, smoothing, trace: fit.trace.clone(), ..before.clone() };
         let provenance = provenance.with_start(&fit.model, &fit.start_evidence);
         Self {
             model: Model(ModelFile { provenance, ..fit.model.clone().into() }),
             trace: fit.trace.clone(),
             converged: fit.stop == Stop::Converged,
             parameters: fit.parameters,
-            warnings: fit.warnings.iter().map(ToString::to_string).collect(),
+            warnings: fit.warnings.iter().map(|warning| warning.with_remedy("missing=")).collect(),
         }
     }
 }
@@ -162,6 +164,9 @@ pub fn fit(
         };
         let trainer = trainer.with(options.settings()?);
         let observer = |progress: Progress| {
+            if !progress.is_update() {
+                return observer(progress);
+            }
             let last = stalled.swap(options.least_gain.is_some_and(|least| progress.gain < least), Ordering::Relaxed);
             converged.store(last, Ordering::Relaxed);
             observer(progress)?;

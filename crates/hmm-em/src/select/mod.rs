@@ -100,6 +100,10 @@ impl Selector {
             verdict.map_break(|()| interrupted.store(true, Ordering::Relaxed))
         };
         let forms = self.forms(corpus, observer)?;
+        // A choice that was cut short could differ from the full one, and must not reach the checkpoint.
+        if interrupted.load(Ordering::Relaxed) {
+            return Err(Error::Interrupted);
+        }
         let template = |groups: &Vec<Group>, states| {
             Trainer::mixed(Some(states), groups.clone()).with(self.settings.clone()).template(corpus)
         };
