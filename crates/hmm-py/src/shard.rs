@@ -111,7 +111,8 @@ impl Statistics {
             let settings = options.settings()?;
             Ok((self.0.update(model, &settings)?, self.0.start_evidence(model, &settings)?))
         })?;
-        let provenance = Provenance { trace: Vec::new(), ..provenance.clone() }.with_start(&next, &evidence);
+        let provenance =
+            Provenance { smoothing: None, trace: Vec::new(), ..provenance.clone() }.with_start(&next, &evidence);
         Ok(Model(ModelFile { provenance, ..next.into() }))
     }
 }

@@ -203,8 +203,8 @@ impl Dataset {
         let options = &self.resolved.options;
         let mut provenance = Provenance { missing: options.missing.clone(), ..file.provenance.clone() };
         if is_frame {
-            let Provenance { sequences, fitted_start, trace, .. } = provenance;
-            provenance = Provenance { sequences, fitted_start, trace, ..self.inner.provenance(options) };
+            let Provenance { sequences, fitted_start, smoothing, trace, .. } = provenance;
+            provenance = Provenance { sequences, fitted_start, smoothing, trace, ..self.inner.provenance(options) };
         }
         // Data without times says nothing against the grid that a model has.
         if let (Spacing::Known(grid), []) = (&options.spacing, self.time()) {
