@@ -173,7 +173,7 @@ fn show_gives_dwell_times_and_the_stationary_distribution() {
 }
 
 #[test]
-fn select_ranks_saves_and_refuses_to_mix_masses_with_densities() {
+fn select_ranks_and_saves() {
     let shell = with_models();
     shell.run("sample counts.json --length 500 -o data.csv");
     let candidates = shell.json("select data.csv --columns count --states 1..3 -o best.json")["candidates"].clone();
@@ -189,11 +189,8 @@ fn select_ranks_saves_and_refuses_to_mix_masses_with_densities() {
     assert!(
         shell.run("select data.csv --columns count --states 1..2 --criterion icl").stdout.contains("edge of the range")
     );
-    shell.fails(
-        "select data.csv --columns count --family poisson --family gaussian",
-        2,
-        &["probability mass", "density"],
-    );
+    let mixed = shell.json("select data.csv --columns count --states 2 --family gaussian --family poisson");
+    assert_eq!(mixed["candidates"][0]["family"], "poisson");
     shell.fails("select data.csv --columns count --family von-mises", 1, &["line 2", "degrees"]);
 }
 

@@ -155,8 +155,10 @@ fn only_like_is_ranked_with_like() {
         families: vec![std::sync::Arc::new(Gamma::FAMILY), std::sync::Arc::new(Gaussian::Diagonal)],
     }];
     assert_eq!(names(&selector, &[0.1, 3.5, 9.0]).len(), 2);
+    assert_eq!(names(&selector, &[0.0, 3.5, 9.0]).len(), 2);
+    selector.choices[0].families[0] = std::sync::Arc::new(hmm_emissions::Poisson::FAMILY);
     let error = selector.select(&Corpus::from_numbers(&[[0.0, 3.5, 9.0]]).unwrap()).unwrap_err();
-    assert!(error.to_string().contains("exact zeros"), "{error}");
+    assert!(error.to_string().contains("a density"), "{error}");
 }
 
 #[test]

@@ -217,9 +217,11 @@ fn a_remote_fit_is_that_of_the_whole() {
 fn a_remote_fit_searches_and_revives_and_swallows_no_fault() {
     let values = (0..600).map(|row| f64::from(row / 10 % 3) * 9.0 + f64::from(row * row % 7) / 3.0);
     let corpus = Corpus::new(vec![Column::numbers("x", values.collect())], [30; 20]).unwrap();
-    let fresh = Trainer::new(3, Gaussian::Diagonal).with(Settings { restarts: Some(4), ..Settings::default() });
+    // Under the floor for rounded data, a state on one of these few values would be a maximum of its own.
+    let settings = Settings { rounding: false, ..Settings::default() };
+    let fresh = Trainer::new(3, Gaussian::Diagonal).with(Settings { restarts: Some(4), ..settings.clone() });
     let (best, twins) = (fresh.fit(&corpus).unwrap(), fresh.template(&corpus).unwrap());
-    for trainer in [fresh, Trainer::from_model(twins.clone())] {
+    for trainer in [fresh, Trainer::from_model(twins.clone()).with(settings)] {
         let parts = Parts::new(&twins, &corpus, usize::MAX);
         assert_close(&[parts.fit(&trainer, &corpus).unwrap().log_likelihood], &[best.log_likelihood], 1e-6, "the fit");
         for failing in 0..parts.calls.into_inner() {

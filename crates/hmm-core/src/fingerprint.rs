@@ -48,8 +48,13 @@ impl Fingerprint {
     pub fn of(model: &Model, corpus: &Corpus) -> Result<Self> {
         let schemas = model.factors().iter().map(|factor| factor.schema());
         let roles = schemas.flat_map(|schema| schema.columns.iter().map(move |name| (name, schema)));
-        let found = model.columns_in(corpus)?;
-        let columns: Vec<_> = roles.zip(found).map(|((name, schema), own)| Hashed::new(name, schema, own)).collect();
+        let mut found = Vec::new();
+        for ((name, schema), own) in roles.zip(model.columns_in(corpus)?) {
+            // Numbers that the model takes for categories may later be read as symbols.
+            let column = if schema.symbols.is_empty() { own.clone() } else { own.to_symbols()? };
+            found.push((name, schema, column));
+        }
+        let columns: Vec<_> = found.iter().map(|(name, schema, column)| Hashed::new(name, schema, column)).collect();
         let mean_length = corpus.observations().div_ceil(corpus.sequences());
         let digest = (0..corpus.sequences())
             .into_par_iter()
