@@ -137,3 +137,23 @@ fn latent_classes_of_the_balance_scale() {
     let best = &Shell::new().json(&format!("select {data} --states 1..4"))["candidates"][0];
     assert_eq!((&best["states"], &best["parameters"]), (&json!(3), &json!(14)));
 }
+
+#[test]
+fn a_class_of_zeros_alone_or_of_none_can_still_win() {
+    let shell = Shell::new();
+    let amount = |step: usize| 10 + step * step % 17;
+    let rows = |class: &str, value: &dyn Fn(usize) -> usize| -> String {
+        (0..100).map(|step| format!("{class},{class},{}\n", value(step))).collect()
+    };
+    let half = rows("half", &|step| step % 2 * amount(step));
+    shell.write("d.csv", format!("id,class,x\n{}{half}{}", rows("all", &|_| 0), rows("none", &amount)));
+    let nearly_all = rows("p", &|step| usize::from(step == 50));
+    let nearly_none = rows("q", &|step| if step == 50 { 0 } else { amount(step) });
+    shell.write("new.csv", format!("id,class,x\n{nearly_all}{nearly_none}"));
+    for family in ["negative-binomial", "gamma", "log-normal"] {
+        shell.run(&format!("train d.csv --sequence id --by class --family x={family} -n 1 -o {family}"));
+        assert_eq!(shell.run(&format!("classify {family} new.csv")).column("class"), ["all", "none"], "{family}");
+    }
+    assert_within(&emission(&shell, "gamma/none.json", "zero_probabilities"), &[0.5 / 101.0], 1e-12);
+    assert_within(&emission(&shell, "gamma/all.json", "zero_probabilities"), &[100.5 / 101.0], 1e-12);
+}

@@ -154,3 +154,44 @@ fn each_of_many_columns_gets_its_own_family() {
     let verdicts = Chooser::new(Some(2), families()).choose(&corpus, &choices).unwrap().verdicts;
     assert!(verdicts.iter().map(|verdict| &verdict.family).eq(kinds.iter().map(|kind| kind.0)), "{verdicts:?}");
 }
+
+#[test]
+fn students_freedom_ends_at_200() {
+    // Even steps have lighter tails than any Student's, so the likelihood rises with the freedom for ever.
+    let values: Vec<f64> =
+        (0..2000).map(|step| f64::from(step * 37 % 101) / 7.0 + f64::from(step / 100 % 2 * 50)).collect();
+    let fitted = fit(&Corpus::from_numbers(&[values]).unwrap(), "student-t", Settings::default());
+    let freedoms = &fitted.model.parameter("degrees_of_freedom").unwrap().values;
+    assert!(freedoms.iter().all(|freedom| (150.0..=200.0).contains(freedom)), "{freedoms:?}");
+}
+
+#[test]
+fn a_density_gains_nothing_by_peaking_on_a_count() {
+    let choices = [Choice { columns: vec!["x0".into()], families: Vec::new() }];
+    for (rate, seed) in [0.7, 1.0, 1.3].into_iter().zip(0..) {
+        let corpus = sticky(factor("poisson", &[&[rate, 30.0]])).sample(&[16_000], seed).unwrap().corpus;
+        for states in 2..=4 {
+            let groups = Chooser::new(Some(states), families()).choose(&corpus, &choices).unwrap().groups;
+            assert_eq!(groups[0].family.spec(), "poisson", "rate {rate}, {states} states");
+        }
+    }
+}
+
+/// The family and the state count that `select` gives to a sample of `model`, changed by `record`.
+fn selected(model: &Model, record: impl Fn(f64) -> f64) -> (String, usize) {
+    let values: Vec<f64> = model.sample(&[2000], 0).unwrap().corpus.columns()[0].as_numbers().map(record).collect();
+    let selection = Selector::new(1..=4, families()).select(&Corpus::from_numbers(&[values]).unwrap()).unwrap();
+    let model = &selection.winner().unwrap().fit.model;
+    (model.spec(), model.states())
+}
+
+#[test]
+fn coarse_instruments_add_and_hide_no_states() {
+    let tips = sticky(factor("poisson", &[&[0.1, 3.0]]));
+    assert_eq!(selected(&tips, |tips| tips / 5.0).1, 2);
+    let opinions = sticky(factor("gaussian", &[&[2.2, 4.3], &[0.81, 0.81]]));
+    assert_eq!(selected(&opinions, |opinion| opinion.round().clamp(1.0, 5.0)), ("categorical".into(), 2));
+    let winds = sticky(factor("von-mises", &[&[0.0, 3.0], &[4.0, 4.0]]));
+    let in_tens_of_degrees = |angle: f64| ((angle.to_degrees() / 10.0).round().rem_euclid(36.0) * 10.0).to_radians();
+    assert_eq!(selected(&winds, in_tens_of_degrees), ("von-mises".into(), 2));
+}

@@ -435,3 +435,13 @@ def test_the_training_data_keeps_its_fitted_start_however_it_is_divided(time):
             assert hmmfit.dask.score(model, divided, start=start) == pytest.approx(model.score(data, start=start))
         decoded = hmmfit.dask.decode(model, dd.from_pandas(other, npartitions=2), posteriors=True).compute()
         np.testing.assert_allclose(decoded[["p0", "p1"]], model.predict_proba(other), atol=1e-12)
+
+
+def test_the_default_family_is_chosen_as_in_one_process():
+    regimes = np.arange(1200) // 40 % 2
+    beats = np.random.default_rng(0).normal(60 + 12 * regimes, 2).round().astype(int)
+    frame = pd.DataFrame({"id": np.arange(1200) // 100, "beats": beats})
+    local = HMM(2).fit(frame, sequence="id")
+    remote = hmmfit.dask.fit(HMM(2), divided(frame[:600], frame[600:]), sequence="id")
+    assert local.family_ == remote.family_ == "gaussian"
+    assert remote.log_likelihood_ == pytest.approx(local.log_likelihood_)

@@ -109,7 +109,7 @@ def test_unseen_symbols():
 
 def test_labels_give_counted_estimates():
     labels = [["dry" if word == "sun" else "wet" for word in words] for words in WEATHER]
-    model = HMM(None).fit(WEATHER, labels=labels)
+    model = HMM(None, pseudocount=0).fit(WEATHER, labels=labels)
     assert model.states_ == ["dry", "wet"]
     np.testing.assert_allclose(model.transmat_, [[0.9, 0.1], [1 / 6, 5 / 6]])
 

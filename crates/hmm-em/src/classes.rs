@@ -35,7 +35,7 @@ impl Trainer {
         let mut codes: Vec<_> =
             (1..).zip(classes.alphabet().iter()).filter(|&(code, _)| counts[code as usize] > 0).collect();
         codes.sort_by_key(|&(_, class)| (class.parse::<i64>().ok(), class));
-        let by_class = self.clone().by_class();
+        let by_class = self.clone().by_class(corpus);
         let trainer = by_class.with_form_of(corpus)?;
         let total: f64 = corpus.weights().sum();
         let template = trainer.template(corpus)?;

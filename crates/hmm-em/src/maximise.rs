@@ -1,7 +1,7 @@
 //! The M-step: the parameters that maximise Q, given the expected statistics.
 
 use hmm_core::emission::{Collapse, Estimator, Update, possible};
-use hmm_core::{Error, Model, Packed, Parameter, Result};
+use hmm_core::{Column, Corpus, Error, Model, Packed, Parameter, Result};
 
 use crate::{Expectations, Settings, Summary, prior, stationary};
 
@@ -26,6 +26,7 @@ impl Rules {
             estimator: Estimator {
                 pseudocount: settings.pseudocount,
                 shared: false,
+                reaches_optional: false,
                 priors: settings.priors.clone(),
                 counting: summary.is_fully_labelled(),
             },
@@ -33,8 +34,16 @@ impl Rules {
         })
     }
 
-    /// The rules with the weight of one observation for each distribution.
-    pub fn with_smoothing(mut self, summary: &Summary) -> Self {
+    /// The rules with the weight of one observation for each distribution. A family's own mass at zero is among them if
+    /// `corpus` has zeros for it.
+    pub fn with_smoothing(mut self, summary: &Summary, model: &Model, corpus: &Corpus) -> Self {
+        let has_zeros = |name: &String| {
+            let facts = corpus.column(name).ok().and_then(Column::facts);
+            facts.is_some_and(|facts| facts.min == 0.0)
+        };
+        let with_masses =
+            model.factors().iter().filter(|factor| factor.parameters().iter().any(|own| own.shape.optional));
+        self.estimator.reaches_optional = with_masses.flat_map(|factor| &factor.schema().columns).any(has_zeros);
         self.estimator.pseudocount = summary.replication().recip();
         self.estimator.shared = true;
         self

@@ -22,7 +22,7 @@ pub(crate) fn log_density(estimator: &Estimator, model: &Model, scales: &[Vec<f6
     }
     let mut sum: f64 = model.chain().iter().map(|parameter| of_distributions(estimator, parameter)).sum();
     for (factor, scales) in model.factors().iter().zip(scales) {
-        for parameter in factor.parameters().iter().filter(|parameter| !parameter.shape.optional) {
+        for parameter in factor.parameters() {
             sum += match parameter.shape.domain {
                 Domain::Distribution => of_distributions(estimator, parameter),
                 Domain::Probability | Domain::NonNegative => of_probabilities_or_rates(estimator, parameter, scales),

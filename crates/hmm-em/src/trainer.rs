@@ -30,8 +30,8 @@ pub struct Trainer {
     settings: Settings,
     /// Set within a selection, with the fit that has one state fewer, if there is one.
     growing: Option<Option<Model>>,
-    /// Whether each corpus that it fits is one class of several.
-    by_class: bool,
+    /// The whole corpus, if this fits one of its classes.
+    all_classes: Option<Corpus>,
     /// Whether it takes up a run on the same corpus, whose small probabilities are therefore right.
     resuming: bool,
 }
@@ -66,7 +66,7 @@ impl Trainer {
     }
 
     fn of(form: Form) -> Self {
-        Self { form, settings: Settings::default(), growing: None, by_class: false, resuming: false }
+        Self { form, settings: Settings::default(), growing: None, all_classes: None, resuming: false }
     }
 
     /// Replaces the default settings.
@@ -81,8 +81,8 @@ impl Trainer {
         Ok(Self { form: Form::Given { model: self.template(corpus)?, start }, ..self.clone() })
     }
 
-    pub(crate) fn by_class(self) -> Self {
-        Self { by_class: true, ..self }
+    pub(crate) fn by_class(self, whole: &Corpus) -> Self {
+        Self { all_classes: Some(whole.clone()), ..self }
     }
 
     /// As one step of a selection: splits the states of the `smaller` fit for further starts, and proposes fewer.
@@ -156,7 +156,8 @@ impl Trainer {
         let identity = || {
             let given = matches!(self.form, Form::Given { start: true, .. });
             Ok(identify(
-                Identity::of("train", corpus, &self.settings, self.by_class).with_model(&self.template(corpus)?, given),
+                Identity::of("train", corpus, &self.settings, self.all_classes.is_some())
+                    .with_model(&self.template(corpus)?, given),
             ))
         };
         resumable(self.settings.checkpoint.as_ref(), identity, job)
@@ -200,8 +201,8 @@ impl Trainer {
         if settings.rounding && !settings.plain {
             rules = rules.with_rounding(&packed);
         }
-        if settings.smooths() && (self.by_class || corpus.labels().is_some()) {
-            rules = rules.with_smoothing(&summary);
+        if settings.smooths() && (self.all_classes.is_some() || corpus.labels().is_some()) {
+            rules = rules.with_smoothing(&summary, &template, self.all_classes.as_ref().unwrap_or(corpus));
         }
         let watch = Watch::new(observer, step);
         let problem = Problem {

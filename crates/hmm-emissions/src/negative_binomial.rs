@@ -182,16 +182,27 @@ fn estimate(mut small: Vec<f64>, large_count: f64, large: &[f64], cell: &mut Cel
         return;
     }
     let total = above.iter().sum::<f64>() + large[0];
-    let (mean, old) = (cell.set(MEAN, total / count), cell.get(SIZE));
+    let old = cell.get(SIZE);
+    let prior = cell.prior(MEAN);
+    let is_smoothed = prior != (0.0, 0.0);
+    let mean = cell.set(MEAN, if is_smoothed { smoothed_mean(total, count, old, prior) } else { total / count });
     let slope = |size: f64| {
         let of_small: f64 = above.iter().enumerate().map(|(k, weight)| weight / (size + k as f64)).sum();
         let taylor = large[1] + (size - old) * (large[2] + (size - old) * large[3] / 2.0);
         let of_large = taylor - large_count * ((size / old).ln() - ln_less_digamma(size));
         of_small + of_large - count * (mean / size).ln_1p() + (count * mean - total) / (size + mean)
     };
-    if mean > 0.0 {
+    // On zeros alone the size would shrink until it had undone the smoothing.
+    if mean > 0.0 && (total > NEGLIGIBLE || !is_smoothed) {
         cell.set(SIZE, ascend(old, SIZE_RANGE.0, SIZE_RANGE.1, slope));
     }
+}
+
+/// The maximum of Q + s ln μ − c μ, which is the positive root of c μ² + ((n + c) r − s) μ − (Σ x + s) r.
+fn smoothed_mean(total: f64, count: f64, size: f64, (prior_sum, prior_count): (f64, f64)) -> f64 {
+    let linear = (count + prior_count) * size - prior_sum;
+    let constant = (total + prior_sum) * size;
+    2.0 * constant / (linear + (linear * linear + 4.0 * prior_count * constant).sqrt())
 }
 
 /// The formulas for large counts, with z = x + r.

@@ -68,7 +68,7 @@ impl Univariate for VonMisesColumn {
     /// Angles lie within one turn, from −π or from 0, and cover much of it. Other small numbers would tie with a
     /// Gaussian, and leave the winner to chance.
     fn suits(column: Facts) -> bool {
-        let within = |least: f64| least - 0.01 <= column.min && column.max <= least + TAU + 0.01;
+        let within = |least: f64| least - 0.02 <= column.min && column.max <= least + TAU + 0.02;
         (within(-PI) || within(0.0)) && column.max - column.min > 2.5
     }
 

@@ -61,9 +61,15 @@ impl<U: Univariate> Univariate for WithZeros<U> {
 
     fn maximise(_: f64, sums: &[f64], cell: &mut Cell) {
         let (positive, zeros) = (sums[U::STATISTICS], sums[U::STATISTICS + 1]);
-        cell.set(MASS, zeros / (positive + zeros));
+        let (prior_sum, prior_count) = cell.prior(MASS);
+        cell.set(MASS, (zeros + prior_sum) / (positive + zeros + prior_count));
+        let noted = cell.update.collapses().len();
         if positive > NEGLIGIBLE {
             U::maximise(positive, sums, cell);
+        }
+        // A dry state that shows one tip of a gauge now and then does not sit on one value, and its floor is sound.
+        if zeros > positive && cell.least_deviation() > 0.0 {
+            cell.update.collapses()[noted..].iter_mut().for_each(|collapse| collapse.observations = Some(0.0));
         }
     }
 

@@ -45,7 +45,7 @@ impl Families {
             _ if facts.is_empty() => support == Support::Symbols,
             _ if !support.holds(all) => false,
             _ if Support::Counts.holds(all) => support.is_discrete(),
-            _ if all.min == 0.0 => support == Support::NonNegative,
+            _ if all.min == 0.0 => matches!(support, Support::NonNegative | Support::Angles),
             _ => true,
         };
         let suited = |suits: &dyn Fn(Support) -> bool| {

@@ -26,6 +26,8 @@ pub struct Estimator {
     /// Whether the pseudocount is instead the weight of a whole distribution, which its possible outcomes share.
     /// Zeros then stay zeros, and rates are smoothed too.
     pub shared: bool,
+    /// Whether it also reaches the masses at zero that a model has only if its data has zeros.
+    pub reaches_optional: bool,
     /// Priors on single parameters.
     pub priors: Vec<Prior>,
     /// Whether every step's state is known, so that what never happened gets probability exactly 0.
@@ -55,11 +57,12 @@ impl Estimator {
         let value = parameter.values[index];
         let weight = self.pseudocount;
         match parameter.shape.domain {
+            _ if parameter.shape.optional && !self.reaches_optional => (sum, count),
             Domain::Probability if !self.shared => (sum + weight, count + 2.0 * weight),
             Domain::Probability if 0.0 < value && value < 1.0 => (sum + weight / 2.0, count + weight),
             // Half an event, in the time that it takes at a rate of the column's scale. That keeps a rate off 0 and
             // hardly moves a large one.
-            Domain::NonNegative if self.shared && value > 0.0 && parameter.shape.name == "rates" => {
+            Domain::NonNegative if self.shared && value > 0.0 && matches!(parameter.shape.name, "rates" | "means") => {
                 (sum + weight / 2.0, count + weight / 2.0 / scales[index % scales.len()])
             }
             _ => (sum, count),

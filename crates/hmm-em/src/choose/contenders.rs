@@ -13,11 +13,13 @@ use crate::{Choice, Group};
 const MOST_CATEGORIES: usize = 100;
 /// With fewer rows than this for each, new data would soon bring a new number.
 const ROWS_PER_CATEGORY: usize = 10;
+/// Whole numbers with no more distinct values than this may well be codes or ratings.
+const FEW_VALUES: usize = 12;
 /// Whole numbers may be skewed amounts if they reach this. Below it, families of counts do that job.
 const LEAST_AMOUNT: f64 = 20.0;
 /// Angles come this close to both ends of a turn, and pass them by no more than rounding does.
 const NEAR_END: f64 = 0.1;
-const PAST_END: f64 = 0.01;
+const PAST_END: f64 = 0.02;
 /// Fewer zeros than this cannot capture a state.
 const FEWEST_ZEROS: usize = 3;
 
@@ -26,6 +28,8 @@ pub struct Slot {
     pub columns: Vec<String>,
     /// The default first.
     pub families: Vec<Arc<dyn Family>>,
+    /// Whether its column has only a few distinct values.
+    pub has_few_values: bool,
     /// Slots with the same number share a group, if they come to the same family.
     kin: usize,
 }
@@ -44,14 +48,17 @@ pub fn slots(corpus: &Corpus, choices: &[Choice], families: &Families) -> Result
     let mut slots = Vec::new();
     for choice in choices {
         if !choice.families.is_empty() {
-            slots.push(Slot { columns: choice.columns.clone(), families: choice.families.clone(), kin: slots.len() });
+            let Choice { columns, families } = choice.clone();
+            slots.push(Slot { columns, families, has_few_values: false, kin: slots.len() });
             continue;
         }
         let kin = slots.len();
         for alike in by_kind(&corpus.columns_named(&choice.columns)?, families)? {
             for column in corpus.columns_named(&alike.columns)? {
                 let families = contenders(column, corpus.observations(), alike.families[0].clone(), families)?;
-                slots.push(Slot { columns: vec![column.name().into()], families, kin });
+                let may_be_codes = families[1..].iter().any(|family| family.support() == Support::Symbols);
+                let has_few_values = may_be_codes && column.distinct_numbers(FEW_VALUES).is_some();
+                slots.push(Slot { columns: vec![column.name().into()], families, has_few_values, kin });
             }
         }
     }

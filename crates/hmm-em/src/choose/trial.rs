@@ -26,9 +26,6 @@ const TOLERANCE: f64 = 3e-5;
 const UPDATES_ON_PATH: usize = 4;
 /// Keeps a move that a drawn path lacks from becoming impossible.
 const PSEUDOCOUNT_ON_PATH: f64 = 0.01;
-/// In nats an observation. At the floor, the densities of a state's rounded values times the resolution sum to over 1:
-/// to 1.014 for a Gaussian, and to 1.08 for a gamma near 0. That must not pass for a better fit.
-const EXCESS_AT_FLOOR: f64 = 0.03;
 
 pub struct Trial<'a> {
     slots: &'a [Slot],
@@ -172,8 +169,7 @@ impl<'a> Trial<'a> {
 
 fn score(fit: Option<&Fit>, groups: &[Group], corpus: &Corpus) -> Result<Score> {
     let Some(fit) = fit.filter(|fit| !fit.is_degenerate()) else { return Ok(Score::LOST) };
-    let excess = if fit.is_floored { EXCESS_AT_FLOOR * fit.sample_size } else { 0.0 };
-    let offset = probability::offset(groups, corpus)? - excess;
+    let offset = probability::offset(groups, corpus)? - probability::excess(fit, corpus)?;
     Ok(Score {
         bic: fit.bic() - 2.0 * fit.replication * offset,
         log_likelihood: fit.log_likelihood + offset,

@@ -43,7 +43,8 @@ pub fn winner(slot: &Slot, scores: &[Score]) -> usize {
     let support = |index: usize| slot.families[index].support();
     let is_eligible = |&index: &usize| {
         let needed = scores[index].log_likelihood - CATEGORY_MARGIN * scores[index].observations;
-        let beats = |other: usize| other == index || scores[other].is_floored || scores[other].log_likelihood <= needed;
+        let mimics_codes = |other: usize| slot.has_few_values && scores[other].is_floored;
+        let beats = |other: usize| other == index || mimics_codes(other) || scores[other].log_likelihood <= needed;
         support(index) != Support::Symbols || (0..scores.len()).all(beats)
     };
     let best =

@@ -18,8 +18,8 @@ pub(super) struct Form {
     pub name: String,
     /// What puts its log-likelihood on the scale of the first form's.
     pub offset: f64,
-    /// For each state count, whether it is a candidate. Numbers are categories only where they have won as such.
-    pub is_eligible: Vec<bool>,
+    /// How many of the state counts it is fitted at. Numbers are categories only up to the last at which they won.
+    pub counts: usize,
     /// Whether it is the default for counts, which stays unless another wins by a margin.
     pub is_incumbent: bool,
 }
@@ -32,28 +32,27 @@ impl Selector {
             choices => choices.to_vec(),
         };
         let counts = self.states.clone().count();
-        let form = |groups: Vec<Group>, is_eligible: bool| Form {
+        let form = |groups: Vec<Group>, counts: usize| Form {
             name: comparable::name(&groups),
             groups,
             offset: 0.0,
-            is_eligible: vec![is_eligible; counts],
+            counts,
             is_incumbent: false,
         };
         let suited = comparable::combinations(corpus, &choices, &self.families, MOST_CANDIDATES / counts)?;
-        let mut forms: Vec<Form> = suited.into_iter().map(|groups| form(groups, true)).collect();
+        let mut forms: Vec<Form> = suited.into_iter().map(|groups| form(groups, counts)).collect();
         let is_open = choices.iter().all(|choice| choice.families.len() < 2);
         let are_counts = |group: &Group| group.family.support() == Support::Counts;
         forms[0].is_incumbent = is_open && forms[0].groups.iter().any(are_counts);
 
         let winners = if is_open { self.winners(corpus, &choices, observer)? } else { Vec::new() };
         for (index, groups) in winners.iter().enumerate() {
-            let known = forms.iter().position(|form| are_alike(&form.groups, groups));
-            let position = known.unwrap_or(forms.len());
-            if known.is_none() {
-                forms.push(form(groups.clone(), !has_numbers_as_categories(groups, corpus)));
+            let is_limited = index + 1 < winners.len() && has_numbers_as_categories(groups, corpus);
+            let reach = if is_limited { index + 1 } else { counts };
+            match forms.iter_mut().find(|form| are_alike(&form.groups, groups)) {
+                Some(known) => known.counts = known.counts.max(reach),
+                None => forms.push(form(groups.clone(), reach)),
             }
-            let end = if index + 1 == winners.len() { counts } else { index + 1 };
-            forms[position].is_eligible[index..end].fill(true);
         }
 
         let measures = |form: &Form| {

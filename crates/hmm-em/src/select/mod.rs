@@ -118,8 +118,7 @@ impl Selector {
 
         let select = |step: &Step| {
             let of_form = |form: &Form| {
-                let states =
-                    self.states.clone().take(form.is_eligible.iter().rposition(|&is| is).map_or(0, |last| last + 1));
+                let states = self.states.clone().take(form.counts);
                 let templates: Vec<_> = states.map(|states| template(&form.groups, states)).collect();
                 self.candidates(form, &templates, &job, &step.part(&form.name))
             };
@@ -180,7 +179,7 @@ impl Selector {
             let outcome = fit.and_then(|fit| Fitted::new(fit, job.corpus, held_out?, form.offset));
             Candidate { family: form.name.clone(), states: self.states.start() + index, outcome }
         };
-        fits.into_iter().enumerate().filter(|&(index, _)| form.is_eligible[index]).map(candidate).collect()
+        fits.into_iter().enumerate().map(candidate).collect()
     }
 
     /// Fits the templates in turn, each also starting from the fit before it with one state split in two.
