@@ -301,9 +301,13 @@ impl Plan {
         Ok(())
     }
 
-    /// The times, if one column has them ready and nothing else needs it.
+    /// The times, if one column has them as integers, or has them ready and nothing else needs it.
     fn take_moments(&self, columns: &mut [Typed]) -> Option<Vec<Moment>> {
-        let [column] = self.clock.as_ref()?.columns[..] else { return None };
+        let clock = self.clock.as_ref()?;
+        let [column] = clock.columns[..] else { return None };
+        if let Typed::Integers(numbers) = &columns[column] {
+            return (!clock.patterns.is_stated()).then(|| numbers.iter().copied().map(Moment::of_integer).collect());
+        }
         let Typed::Times { moments, .. } = &mut columns[column] else { return None };
         let is_spare = self.kept.is_empty() && self.fields.iter().all(|&(_, other)| other != column);
         (is_spare && moments.iter().all(|moment| moment.is_known())).then(|| std::mem::take(moments))

@@ -143,7 +143,9 @@ impl Timeline<'_> {
         if !forms.are_all(Form::Number) || stays_numeric {
             return Ok((times, None));
         }
-        let mut notations = self.known_notation().into_iter().chain([Notation::Digits, Notation::Epoch]);
+        // Any counter passes through the serial numbers of days, so those take a name.
+        let serial = self.column.to_lowercase().contains("date").then_some(Notation::Serial);
+        let mut notations = self.known_notation().into_iter().chain([Notation::Digits, Notation::Epoch]).chain(serial);
         match notations.find(|&notation| times.iter().all(|time| time.as_date(notation).is_some())) {
             Some(notation) => {
                 Ok((Store::collect(times.iter().filter_map(|time| time.as_date(notation)))?, Some(notation)))
@@ -154,9 +156,7 @@ impl Timeline<'_> {
 
     fn sort(&self, mut times: Store<Moment>, notation: Option<Notation>) -> Result<Sorted> {
         let voice = self.options.voice;
-        // The commonest case needs no closer look.
-        let even_gap = order::even_gap(&times, self.lengths);
-        let direction = if even_gap.is_some() { Direction::default() } else { Direction::of(&times, self.lengths)? };
+        let direction = Direction::of(&times, self.lengths)?;
         if let Some(row) = direction.first_wrapped {
             let cause = format!(
                 "the time starts again, like a clock without its date, or a date without its year or century; write it in full, or name two columns as in {}",
@@ -181,7 +181,8 @@ impl Timeline<'_> {
         if is_only_order || self.options.gaps == Some(Gaps::Ignore) {
             return Ok(Sorted { times, order, survey: Survey::default(), grid: None, holes: Ok(0) });
         }
-        let mut survey = match even_gap.filter(|_| !matches!(self.options.spacing, Spacing::Surveyed)) {
+        let is_whole = !matches!(self.options.spacing, Spacing::Surveyed);
+        let mut survey = match order::even_gap(&times, self.lengths).filter(|_| is_whole) {
             Some(gap) => Survey::of_even(&times, self.lengths, gap),
             None => Survey::of(&times, self.lengths),
         };

@@ -223,3 +223,11 @@ fn a_model_knows_its_notation_and_allows_for_summer_time() {
     assert_eq!(steps(bars(0..20), bars(100..130)), 30 * 13);
     assert_eq!(steps(bars(100..130), bars(0..20)), 20 * 13);
 }
+
+#[test]
+fn a_spreadsheets_serial_dates_have_weekends() {
+    let serials = || trading_days(60).map(|day| (day - date(1899, 12, 30)).get_days());
+    let corpus = read("t.csv", table(serials()).replacen('t', "Date", 1), "time=Date").corpus;
+    assert_eq!(corpus.observations(), 60);
+    assert!(holes(serials(), "") > 20);
+}

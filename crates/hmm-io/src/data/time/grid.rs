@@ -60,6 +60,8 @@ pub enum Notation {
     Digits,
     /// Seconds since 1970, or fractions of them.
     Epoch,
+    /// A spreadsheet's days since 1900, such as `45322`.
+    Serial,
 }
 
 /// What training decided about the times of its data. Later data is read by it.

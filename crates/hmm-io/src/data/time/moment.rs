@@ -199,9 +199,18 @@ impl Moment {
         match (self.form(), notation) {
             (Form::Number, Notation::Digits) => self.compact_date(),
             (Form::Number, Notation::Epoch) => self.epoch_date(),
+            (Form::Number, Notation::Serial) => self.serial_date(),
             (Form::Number, _) => None,
             _ => Some(self),
         }
+    }
+
+    /// A spreadsheet's days since 1900, from 1954 to 2119, to the nearest second.
+    fn serial_date(self) -> Option<Self> {
+        const SERIAL_OF_1970: i64 = 25_569;
+        let second = (seconds(self.fraction().into()) * DAY as f64).round() as i64;
+        let date = || Self::since_epoch((self.whole - SERIAL_OF_1970) * DAY + second, 1);
+        (20_000..80_000).contains(&self.whole).then(date)
     }
 
     /// 202401, 20240131, 2024013108, 202401310830 or 20240131083000.

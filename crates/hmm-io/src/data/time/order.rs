@@ -97,9 +97,18 @@ fn steps<'a>(times: &'a Store<Moment>, lengths: &'a Store<usize>) -> impl Iterat
     })
 }
 
+/// The commonest case, which is much quicker to check than to describe.
+fn never_fall(times: &Store<Moment>, lengths: &Store<usize>) -> bool {
+    let mut times = times.iter().map(|time| (time.whole(), time.fraction()));
+    lengths.iter().all(|length| times.by_ref().take(length).is_sorted())
+}
+
 impl Direction {
     pub fn of(times: &Store<Moment>, lengths: &Store<usize>) -> Result<Self> {
         let mut all = Self::default();
+        if never_fall(times, lengths) {
+            return Ok(all);
+        }
         for (forward, back) in steps(times, lengths) {
             let is_reversed = back.count > forward.count;
             let against = if is_reversed { &forward } else { &back };
