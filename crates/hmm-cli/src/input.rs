@@ -145,8 +145,7 @@ pub fn each_shard(dataset: &Dataset, mut answer: impl FnMut(&Shard) -> Result<()
 
 /// A fit as a model file, which remembers how `dataset` was read.
 pub fn model_file(fit: &Fit, options: &ReadOptions, dataset: &Dataset) -> ModelFile {
-    let smoothing = fit.is_smoothed.then_some(fit.pseudocount);
-    let provenance = Provenance { smoothing, trace: fit.trace.clone(), ..dataset.provenance(options) };
+    let provenance = Provenance { smoothing: fit.smoothing, trace: fit.trace.clone(), ..dataset.provenance(options) };
     let provenance = provenance.with_start(&fit.model, &fit.start_evidence);
     ModelFile { provenance, ..fit.model.clone().into() }
 }

@@ -67,11 +67,8 @@ pub struct Fit {
     pub stop: Stop,
     /// How many parameters were free, and within reach of the data.
     pub parameters: usize,
-    /// The pseudocount that was in force, or 0 if there was none.
-    pub pseudocount: f64,
-    /// Whether that was the weight of each whole distribution, from [smoothing](crate::Settings::smoothing), rather
-    /// than a count for each outcome.
-    pub is_smoothed: bool,
+    /// The weight that default [smoothing](crate::Settings::smoothing) gave each distribution, if it did.
+    pub smoothing: Option<f64>,
     /// The number of observations, each counted by its sequence's weight. Holes do not count.
     pub sample_size: f64,
     /// What the criteria multiply the weights by: 1, unless all are below 1 and so cannot be numbers of repeats.

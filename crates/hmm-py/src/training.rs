@@ -84,8 +84,13 @@ pub struct Fit {
 
 impl Fit {
     fn new(fit: &hmm_em::Fit, before: &Provenance) -> Self {
-        let smoothing = fit.is_smoothed.then_some(fit.pseudocount);
-        let provenance = Provenance { class: None, share: None, smoothing, trace: fit.trace.clone(), ..before.clone() };
+        let provenance = Provenance {
+            class: None,
+            share: None,
+            smoothing: fit.smoothing,
+            trace: fit.trace.clone(),
+            ..before.clone()
+        };
         let provenance = provenance.with_start(&fit.model, &fit.start_evidence);
         Self {
             model: Model(ModelFile { provenance, ..fit.model.clone().into() }),
